@@ -1,0 +1,13 @@
+"""The array type, and arithmetic in which an undefined value is NaN."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+
+def ratio(top: ArrayLike, bottom: ArrayLike) -> Array:
+    """`top / bottom`, and NaN where `bottom` is zero."""
+    return np.asarray(top) / np.where(np.asarray(bottom) == 0, np.nan, bottom)

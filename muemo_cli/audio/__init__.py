@@ -1,0 +1,1 @@
+"""Decoding, spectra, descriptors and the feature sets that name them."""

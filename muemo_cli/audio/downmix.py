@@ -1,0 +1,45 @@
+"""From any number of channels to one, without cancelling out-of-phase stereo.
+
+The channels are folded to left and right as in ITU-R BS.775 (centre and surrounds at -3 dB, no LFE), and the two
+are averaged. While their running correlation is strongly negative, the right is inverted first.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from muemo_cli.arrays import Array
+
+INVERT_BELOW, RESTORE_ABOVE = -0.6, -0.2
+_MEMORY = 0.7
+_FADE_SAMPLES = 1024
+
+
+def downmix(blocks: Iterable[Array], channels: Sequence[str]) -> Iterator[Array]:
+    """Mono blocks from channels-by-time blocks, whose channels have FFmpeg's names."""
+    if len(channels) == 1:
+        yield from (block[0] for block in blocks)
+        return
+    fold = np.array([_sides(name) for name in channels], dtype=np.float32).T
+    products = np.zeros(3)
+    polarity = 0.0
+    for block in blocks:
+        left, right = np.ascontiguousarray(block) if len(channels) == 2 else fold @ block
+        products = _MEMORY * products + [left @ right, left @ left, right @ right]
+        correlation = products[0] / (np.sqrt(products[1] * products[2]) or 1.0)
+        before, polarity = polarity, -1.0 if correlation < (RESTORE_ABOVE if polarity < 0 else INVERT_BELOW) else 1.0
+        mono = left + right if polarity > 0 else left - right
+        if before and before != polarity:
+            fade = np.linspace(before, polarity, min(_FADE_SAMPLES, len(mono)), dtype=np.float32)
+            mono[: len(fade)] = left[: len(fade)] + fade * right[: len(fade)]
+        mono *= 0.5
+        yield mono
+
+
+def _sides(name: str) -> tuple[float, float]:
+    """A channel's gains into left and right."""
+    if name.startswith("LFE"):
+        return 0.0, 0.0
+    gain = 1.0 if name in ("FL", "FR") else 0.5**0.5
+    side = name.removesuffix("C")[-1:]
+    return gain * (side != "R"), gain * (side != "L")

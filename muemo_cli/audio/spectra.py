@@ -1,0 +1,34 @@
+"""Short-time spectra. Frames run down the rows, frequency along the columns."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from muemo_cli.arrays import Array
+
+_SAMPLES_PER_BATCH = 2**17  # keeps a batch of frames in the processor's cache
+
+
+def frames(samples: Array, size: int, hop: int) -> Array:
+    """A view of every whole frame, the first starting at sample 0."""
+    if len(samples) < size:
+        return np.empty((0, size), samples.dtype)
+    return sliding_window_view(samples, size)[::hop]
+
+
+def hann(size: int) -> Array:
+    """The periodic Hann window."""
+    return np.hanning(size + 1)[:-1].astype(np.float32)
+
+
+def magnitudes(framed: Array, window: Array, *, size: int | None = None, bins: int | None = None) -> Array:
+    """Unscaled magnitude spectra of windowed frames, zero-padded to `size`, keeping the lowest `bins` bins."""
+    size = size or len(window)
+    bins = bins or size // 2 + 1
+    result = np.empty((len(framed), bins), np.float32)
+    # NumPy transforms float32 in double precision, at a third of the speed, unless it is asked to normalise.
+    scaled = (window * size).astype(np.float32)
+    step = max(1, _SAMPLES_PER_BATCH // size)
+    for first in range(0, len(framed), step):
+        spectrum = np.fft.rfft(framed[first : first + step] * scaled, size, norm="forward")
+        np.abs(spectrum[:, :bins], out=result[first : first + step])
+    return result

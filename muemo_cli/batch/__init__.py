@@ -1,0 +1,1 @@
+"""Many files: finding them, and running an extractor over them."""

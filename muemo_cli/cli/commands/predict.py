@@ -1,0 +1,19 @@
+from muemo_cli.cli.batch import Batch
+from muemo_cli.cli.options import Cuts, IdColumn, Inputs, ModelFile
+
+
+def command(
+    paths: Inputs = None, *, model: ModelFile = None, cuts: Cuts, id_column: IdColumn = None, batch: Batch
+) -> None:
+    """Predict ratings or classes for media files or a table.
+
+    The bundled model rates valence, energy, tension, anger, fear, happy, sad and tender, each with a 90% interval.
+
+    \b
+      muemo predict clips/ -o scores.csv
+      muemo predict new/*.flac --model valence.muemo
+    """
+    from muemo_cli.api.predict import predict
+
+    table = predict(batch.inputs(paths), model=model, id_column=id_column, **vars(cuts), **batch.options())
+    batch.finish(table, piped="csv")

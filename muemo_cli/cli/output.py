@@ -1,0 +1,75 @@
+"""Where a command's table goes: a file, a pipe or the terminal."""
+
+import logging
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from muemo_cli.cli.options import Format, OutputFile, Quiet
+from muemo_cli.errors import UsageError
+from muemo_cli.messages import count, log
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+WRITTEN = ("output", "predictions", "plot", "report", "export")
+"""The options that name a file to write. Every other path is an input."""
+
+
+@dataclass
+class FileOutput:
+    """The options of a command that writes something other than a table."""
+
+    output: OutputFile = None
+    quiet: Quiet = False
+
+    def check(self, paths: Mapping[str, list[Path]]) -> None:
+        """Stop now, before any work, if something could not be written."""
+        from muemo_cli.tables.files import check_output
+
+        if self.quiet:
+            log.setLevel(logging.WARNING)
+        if str(self.output) == "-":
+            self.output = None
+        inputs = [path for name, given in paths.items() if name not in WRITTEN for path in given]
+        outputs = [path for name in WRITTEN for path in paths.get(name, []) if str(path) != "-"]
+        if len({path.resolve() for path in outputs}) < len(outputs):
+            raise UsageError("two outputs have the same name; give each its own")
+        for path in outputs:
+            check_output(path, [*inputs, Path("/dev/stdin")])
+
+
+@dataclass
+class Output(FileOutput):
+    """The options of a command that writes a table."""
+
+    format: Format = None
+
+    def check(self, paths: Mapping[str, list[Path]]) -> None:
+        from muemo_cli.tables.write import output_format
+
+        super().check(paths)
+        if self.output or self.format:
+            output_format(self.output or "", self.format)
+        if self.format == "parquet" and not self.output and sys.stdout.isatty():
+            raise UsageError("Parquet is not for reading on a terminal; name a file with -o, or use a pipe")
+
+    def write(self, table: "pa.Table", *, piped: str, costly: bool = False) -> None:
+        """Write the table. `piped` is its format in a pipe; a `costly` preview says how to keep it."""
+        from muemo_cli.tables.write import write_stream, write_table
+
+        if self.output:
+            write_table(table, self.output, format=self.format)
+            log.info("wrote %s to %s", count(table.num_rows, "row"), self.output)
+        elif self.format or not sys.stdout.isatty():
+            write_stream(table, sys.stdout.buffer, self.format or piped)
+        else:
+            from muemo_cli.report.views import print_view
+
+            whole = print_view(table)
+            if costly and (not whole or piped == "parquet"):
+                log.info("this was a preview; add -o FILE.%s to keep the table", piped)
+            elif not whole:
+                log.info("add --format csv, or -o FILE, for all of it")

@@ -1,0 +1,40 @@
+"""The errors that users see. Each message names the file, the cause and the remedy in a line or two."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
+
+
+class MuemoError(Exception):
+    """Something could not be done. Raised by an extractor, it becomes that file's `error`."""
+
+    exit_code = 1
+
+
+class UsageError(MuemoError):
+    """The options make no sense, whatever the data."""
+
+    exit_code = 2
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """`a, b, c and 4 more`, for a message."""
+    words = [str(name) for name in names]
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """The choice that `name` is probably a misspelling of, or else a list of the choices."""
+    from difflib import get_close_matches
+
+    choices = list(choices)
+    near = get_close_matches(name, choices, n=1)
+    return f"Did you mean '{near[0]}'?" if near else f"Choose from: {listing(choices, 20)}."
+
+
+def require(module: str, *, extra: str) -> ModuleType:
+    """Import a module that comes with one of muemo's extras, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MuemoError(f"this needs {module}: run pip install '.[{extra}]' in muemo's source folder") from error

@@ -1,0 +1,1 @@
+"""Film music: the nine emotions, timelines, marker files and the bundled model."""

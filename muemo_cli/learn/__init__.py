@@ -1,0 +1,1 @@
+"""Folds, reducers, learners, metrics and the model file."""

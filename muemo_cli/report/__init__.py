@@ -1,0 +1,1 @@
+"""Terminal views, figures and the HTML page."""

@@ -1,0 +1,14 @@
+"""Choosing the terminal view for a table."""
+
+import pyarrow as pa
+from rich.console import Console
+
+from muemo_cli.report.film_bars import print_film
+from muemo_cli.report.terminal import print_table
+from muemo_cli.tables.metadata import metadata
+
+
+def print_view(table: pa.Table) -> bool:
+    """Print a table to standard output in the way that suits it, and say whether all of it was shown."""
+    view = print_film if metadata(table).get("content") == "film" else print_table
+    return view(table, Console(highlight=False))

@@ -1,0 +1,1 @@
+"""Reading, writing and joining tables; ids; the feature registry."""

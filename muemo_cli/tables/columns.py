@@ -1,0 +1,131 @@
+"""What the columns of a table mean: keys, features, and the rest."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pyarrow as pa
+
+from muemo_cli.arrays import Array
+from muemo_cli.errors import MuemoError, listing, suggestion
+from muemo_cli.messages import count, log
+from muemo_cli.tables.metadata import metadata
+
+Names = str | Sequence[str]
+"""Several names: a list, or one string with commas."""
+
+KEYS = ("id", "participant", "trial", "start", "end")
+BOOKKEEPING = ("path", "error", "notes")
+PREFIXES = ("audio_", "midi_", "physio_", "lyrics_")
+
+
+def split_names(names: Names | None) -> list[str]:
+    """`"a, b"` or `["a,b", "c"]` as a list of single names, without repeats."""
+    parts = [names] if isinstance(names, str) else names or []
+    return list(dict.fromkeys(name.strip() for part in parts for name in part.split(",") if name.strip()))
+
+
+def plain(name: str) -> str:
+    """A header without its differences of case, spacing and accent composition."""
+    return re.sub(r"[\s_.-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+def find_column(table: pa.Table, name: str) -> str | None:
+    """The table's own spelling of the column `name`, if it has one."""
+    if name in table.column_names:
+        return name
+    matches = [column for column in table.column_names if plain(column) == plain(name)]
+    if len(matches) > 1:
+        raise MuemoError(f"'{name}' could be any of the columns {listing(matches)}; spell it exactly")
+    return matches[0] if matches else None
+
+
+def need_column(table: pa.Table, name: str) -> str:
+    """Like `find_column`, but a missing column is an error that suggests the near name."""
+    found = find_column(table, name)
+    if found is None:
+        others = [column for column in table.column_names if not column.startswith(PREFIXES)]
+        choices = table.column_names if name.startswith(PREFIXES) else others
+        raise MuemoError(f"there is no column '{name}'. {suggestion(name, choices)}")
+    return found
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    """True of the types that can be features or ratings; a column with no values at all counts."""
+    types = pa.types
+    return any(test(kind) for test in (types.is_floating, types.is_integer, types.is_boolean, types.is_null))
+
+
+def feature_columns(table: pa.Table, globs: Names | None = None) -> list[str]:
+    """The feature columns: those that match `globs`, or else those with a feature prefix that are not labels."""
+    patterns = split_names(globs)
+    if not patterns:
+        labels = set(metadata(table).get("labels", []))
+        return [name for name in table.column_names if name.startswith(PREFIXES) and name not in labels]
+    numeric = [field.name for field in table.schema if is_numeric(field.type) and field.name not in KEYS + BOOKKEEPING]
+    chosen: set[str] = set()
+    for pattern in patterns:
+        matches = [name for name in numeric if name == pattern or fnmatchcase(name, pattern)]
+        if not matches:
+            raise MuemoError(f"--features '{pattern}' matches no numeric column. {suggestion(pattern, numeric)}")
+        chosen.update(matches)
+    return [name for name in numeric if name in chosen]
+
+
+def numbers(table: pa.Table, name: str) -> Array:
+    """One column as floats, with NaN for nulls and infinities."""
+    column = table[name]
+    if not is_numeric(column.type):
+        stray = next((cell for cell in column.to_pylist() if cell is not None and not looks_numeric(cell)), None)
+        if stray is not None:
+            raise MuemoError(f"column '{name}' should hold numbers, but has '{stray}'; correct it or leave it empty")
+    if column.type != pa.float64():
+        column = column.cast(pa.float64(), safe=False)
+    values = column.to_numpy()
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def looks_numeric(cell: object) -> bool:
+    """True of a number, or of text that spells one."""
+    return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", str(cell)) is not None
+
+
+def matrix(table: pa.Table, names: Sequence[str]) -> Array:
+    """The named columns as a rows-by-columns float array, with NaN for nulls and infinities."""
+    values = np.empty((table.num_rows, len(names)), order="F")
+    for index, name in enumerate(names):
+        values[:, index] = numbers(table, name)
+    return values
+
+
+def float_column(values: Array) -> pa.Array:
+    """Floats as an Arrow column in which whatever is not finite is null."""
+    values = np.ascontiguousarray(values, dtype=np.float64)
+    return pa.array(values, mask=~np.isfinite(values))
+
+
+def set_column(table: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
+    """The table with the column `name` replaced, or added at the end."""
+    if name in table.column_names:
+        return table.set_column(table.column_names.index(name), name, values)
+    return table.append_column(name, values)
+
+
+def failed(table: pa.Table) -> Array:
+    """Which rows have a reason in `error`."""
+    if "error" not in table.column_names or is_numeric(table["error"].type):
+        return np.zeros(table.num_rows, dtype=bool)
+    return np.array([bool(reason) for reason in table["error"].to_pylist()], dtype=bool)
+
+
+def without_failures(table: pa.Table) -> pa.Table:
+    """The rows that were extracted, with a message about those that were not."""
+    lost = failed(table)
+    if not lost.any():
+        return table
+    if lost.all():
+        raise MuemoError(f"every row of the table failed earlier; the first says: {table['error'][0]}")
+    log.warning("skipping %s that failed earlier (see the error column)", count(int(lost.sum()), "row"))
+    return table.filter(pa.array(~lost))

@@ -1,0 +1,134 @@
+"""Tables as people save them: finding the separator and the header, and typing the cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.tables.columns import plain
+from muemo_cli.tables.ids import ID_HEADERS
+
+Cells = Sequence[str]
+
+MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "#div/0!", "#value!", "#num!", "<na>")
+_MISSING_AMONG_NUMBERS = (*MISSING, "-", "–", "—", ".", "?", "none", "n.a.")
+_ALWAYS_TEXT = frozenset((*ID_HEADERS, "participant", "trial", "error", "notes"))
+_SAMPLE_ROWS = 60
+_CELLS_PER_CHUNK = 1_000_000
+
+
+def split_rows(text: str) -> Iterator[Cells]:
+    """The rows of delimited text, split at whichever of tab, semicolon, comma and bar its lines agree on."""
+    if declared := re.match(r"sep=(.)\r?\n", text):
+        text, delimiter = text[declared.end() :], declared[1]
+    else:
+        delimiter = max("\t;,|", key=lambda candidate: _agreement(text[:200_000], candidate))
+    csv.field_size_limit(2**27)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    widest = width = 0
+    for row in reader:
+        widest, width = max(widest, width), len(row)
+        yield row
+    if 0 < width < widest and not text.endswith(("\n", "\r")):
+        raise MuemoError(f"it is cut off in line {reader.line_num}; write it again")
+
+
+def _agreement(sample: str, delimiter: str) -> float:
+    """The share of the first lines that `delimiter` splits into the same number of cells, two or more."""
+    rows = csv.reader(io.StringIO(sample, newline=None), delimiter=delimiter)
+    widths = [len(row) for row in islice(rows, _SAMPLE_ROWS) if any(cell.strip() for cell in row)]
+    split = Counter(width for width in widths if width > 1)
+    return max(split.values()) / len(widths) if split else 0.0
+
+
+def table_from_rows(rows: Iterable[Cells]) -> pa.Table:
+    """A typed table from rows of text, skipping blank rows and any title above the header."""
+    filled = ((number, row) for number, row in enumerate(rows, 1) if any(cell.strip() for cell in row))
+    head = list(islice(filled, _SAMPLE_ROWS))
+    if not head:
+        raise MuemoError("it is empty")
+    at = _header_position([row for _, row in head])
+    header = [cell.strip() for cell in head[at][1]]
+    body = (_fitted(row, len(header), number) for number, row in chain(head[at + 1 :], filled))
+    chunks: list[list[pa.Array]] = [[] for _ in header]
+    while block := list(islice(body, max(1, _CELLS_PER_CHUNK // len(header)))):
+        for pieces, cells in zip(chunks, zip(*block, strict=True), strict=True):
+            pieces.append(pa.array(cells, pa.string()))
+    names = _unescaped(pa.array(header)).to_pylist()
+    if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
+        raise MuemoError(f"the header has {listing(repeated)} more than once; give each column its own name")
+    columns = {}
+    for index, (name, pieces) in enumerate(zip(names, chunks, strict=True), 1):
+        column = _typed(pa.chunked_array(pieces, pa.string()), always_text=plain(name) in _ALWAYS_TEXT)
+        if name or column.null_count < len(column):
+            columns[name or f"column_{index}"] = column
+    return pa.table(columns)
+
+
+def _header_position(rows: Sequence[Cells]) -> int:
+    """The first row that is over half as full as the usual row: titles and remarks above it are shorter."""
+    fullness = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    usual = max(Counter(fullness).items(), key=lambda item: (item[1], item[0]))[0]
+    return next(index for index, filled in enumerate(fullness) if filled > usual / 2)
+
+
+def _fitted(row: Cells, width: int, line: int) -> Cells:
+    if len(row) == width:
+        return row
+    if any(cell.strip() for cell in row[width:]):
+        raise MuemoError(
+            f"row {line} has {len(row)} cells, but the header has {width}; "
+            "put quotes around any text or decimal comma that holds the separator"
+        )
+    return [*row[:width], *[""] * (width - len(row))]
+
+
+def _typed(cells: pa.ChunkedArray, *, always_text: bool) -> pa.ChunkedArray:
+    cells = pc.utf8_trim_whitespace(cells)
+    if always_text:
+        return _unescaped(_nulled(cells, ("",)))
+    as_numbers = _numbers(_nulled(cells, _MISSING_AMONG_NUMBERS))
+    if as_numbers is not None:
+        return as_numbers
+    cells = _nulled(cells, MISSING)
+    if _all_match(cells, "(?i)^(true|false)$"):
+        return pc.equal(pc.utf8_lower(cells), "true")
+    return _unescaped(cells)
+
+
+def _numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The cells as numbers, unless some are text, are codes such as 007, or could be either 1,234 or 1.234."""
+    if cells.null_count == len(cells):
+        return cells.cast(pa.float64())
+    if _all_match(cells, r"^-?(0|[1-9]\d{0,17})$"):
+        return cells.cast(pa.int64())
+    if _all_match(cells, r"^\d+$"):
+        return None
+    with_comma = cells.filter(pc.match_substring(cells, ","))
+    if len(with_comma):
+        if _all_match(with_comma, r"^[-+]?[1-9]\d{0,2},\d{3}$"):
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    try:
+        return pc.replace_substring(cells, "−", "-").cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def _nulled(cells: pa.ChunkedArray, spellings: Sequence[str]) -> pa.ChunkedArray:
+    return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(spellings)), None, cells)
+
+
+def _unescaped(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without the apostrophe that `write` puts before text that a spreadsheet would run as a formula."""
+    return pc.replace_substring_regex(cells, r"^'('*[=+@\t\r-])", r"\1")

@@ -1,0 +1,80 @@
+"""Files: bytes into text, and outputs that appear whole or not at all."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+
+from muemo_cli.errors import MuemoError, UsageError
+
+PathLike = str | os.PathLike[str]
+
+WESTERN = ("utf_8", "utf_16", "cp1252")
+MAX_UNPACKED_BYTES = 2**31
+
+
+def decode_text(data: bytes, *, encodings: Sequence[str] = WESTERN) -> str:
+    """The text in `data`, which is in one of `encodings`."""
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(data, cp_isolation=list(encodings), threshold=1.0).best()
+    if best is None:
+        raise MuemoError("this is not text in a known encoding; save it as UTF-8")
+    return str(best)
+
+
+def unpack(data: bytes) -> bytes:
+    """`data`, uncompressed if it is gzip."""
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    try:
+        with gzip.open(BytesIO(data)) as packed:
+            if packed.seek(MAX_UNPACKED_BYTES + 1) > MAX_UNPACKED_BYTES:
+                raise MuemoError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB; unpack it first, or use Parquet")
+        return gzip.decompress(data)
+    except (EOFError, OSError, zlib.error) as error:
+        raise MuemoError("the gzip data is damaged or cut off") from error
+
+
+def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Stop unless `path` can be written, and is none of `inputs`."""
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder; name a file to write")
+    if path.is_file() and any(other.exists() and path.samefile(other) for other in inputs):
+        raise UsageError(f"{path} is also an input; write to another file")
+    if _is_stream(path):
+        return
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise UsageError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if not os.access(folder, os.W_OK):
+        raise UsageError(f"cannot write {path}: the folder is read-only")
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A temporary name to write to, renamed to `path` if the block succeeds."""
+    if _is_stream(Path(path)):
+        yield Path(path)
+        return
+    final = Path(path).resolve()
+    temporary = final.with_name(f".{final.name[:50]}.{os.urandom(4).hex()}.tmp")
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        if final.exists():
+            temporary.chmod(final.stat().st_mode)
+        temporary.replace(final)
+    except OSError as error:
+        raise MuemoError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """True of /dev/null, /dev/stdout and named pipes, which are written to, never replaced."""
+    return path.exists() and not path.is_file()

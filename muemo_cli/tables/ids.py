@@ -1,0 +1,107 @@
+"""Ids: which files have them, and matching them to the way people write them."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import pyarrow as pa
+
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.tables.columns import need_column, plain, set_column
+
+SUFFIXES = {
+    "audio": (
+        *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".caf", ".au", ".wv"),
+        *(".mp3", ".mp2", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".wma", ".ac3", ".mka"),
+        *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mxf"),
+    ),
+    "midi": (".mid", ".midi"),
+    "lyrics": (".txt", ".lrc"),
+    "physio": (".acq", ".edf", ".bdf", ".edf.gz", ".bdf.gz"),
+}
+"""The extensions by which each kind of input is known."""
+
+_NOUNS = ("song", "track", "clip", "excerpt", "stimulus", "item", "music", "file", "audio", "cue")
+ID_HEADERS = (
+    "id",
+    *(noun + gap + "id" for noun in _NOUNS for gap in ("_", "")),
+    *("filename", "file_name", "file", "audio_file", "path", "number", "nro", "no_", "no", "nr"),
+    *("clip", "excerpt", "stimulus", "item", "cue", "track", "name", "song", "title"),
+)
+"""Headers under which people put ids, the likeliest first."""
+
+_EXTENSION = re.compile("(" + "|".join(re.escape(s) for suffixes in SUFFIXES.values() for s in suffixes) + ")$")
+
+
+def with_id_column(table: pa.Table, id_column: str | None = None) -> pa.Table:
+    """A person's table with its ids, as text, in `id`. They come from `id_column`, or from a usual header."""
+    if id_column is not None:
+        name = need_column(table, id_column)
+    else:
+        headers = {plain(column): column for column in table.column_names}
+        name = next((headers[header] for header in ID_HEADERS if header in headers), "")
+        if not name:
+            raise MuemoError(f"no column looks like an id ({listing(table.column_names)}); name one with --id-column")
+    ids = table[name].cast(pa.string())
+    return set_column(table if name == "song" else table.drop_columns(name), "id", ids)
+
+
+def match_ids(written: Iterable[str], ids: Iterable[str]) -> dict[str, str]:
+    """For each id as someone wrote it, the one of `ids` that it means. Those that mean none are left out.
+
+    Spellings are compared ever more loosely: as they are; without case, spacing, accent composition and extension;
+    without leading zeros; without the folders that only one side has. A loose match never takes an id that a closer
+    one has taken, and one that fits several ids is an error.
+    """
+    free, waiting = set(ids), list(dict.fromkeys(written))
+    found: dict[str, str] = {}
+    for spelling in (str, _folded, _bare, _unpadded):
+        index = _index(free, spelling)
+        found |= _unique({name: index.get(spelling(name), []) for name in waiting})
+        free -= set(found.values())
+        waiting = [name for name in waiting if name not in found]
+        if not waiting or not free:
+            return found
+    index = _index(free, lambda name: _unpadded(name).rpartition("/")[2])
+    nested = _unique(
+        {
+            name: [other for other in index.get(_unpadded(name).rpartition("/")[2], []) if _same_tail(name, other)]
+            for name in waiting
+        }
+    )
+    for target, names in _index(nested, nested.__getitem__).items():
+        if len({_unpadded(name) for name in names}) > 1:
+            raise MuemoError(f"{listing(names)} could each mean the id '{target}'; use --root so that ids keep folders")
+    return found | nested
+
+
+def _index(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    index = defaultdict(list)
+    for name in sorted(names):
+        index[key(name)].append(name)
+    return index
+
+
+def _unique(candidates: dict[str, list[str]]) -> dict[str, str]:
+    for name, options in candidates.items():
+        if len(options) > 1:
+            raise MuemoError(f"'{name}' could mean any of the ids {listing(options)}; write it in full")
+    return {name: options[0] for name, options in candidates.items() if options}
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("\\", "/").split())
+
+
+def _bare(name: str) -> str:
+    return _EXTENSION.sub("", _folded(name))
+
+
+def _unpadded(name: str) -> str:
+    return re.sub(r"(^|/)0*(\d+?)(?:\.0)?$", r"\1\2", _bare(name))
+
+
+def _same_tail(one: str, other: str) -> bool:
+    one, other = "/" + _unpadded(one), "/" + _unpadded(other)
+    return one.endswith(other) or other.endswith(one)

@@ -1,0 +1,101 @@
+"""Joining two tables on the keys that both have."""
+
+from collections import defaultdict
+from typing import Any
+
+import pyarrow as pa
+
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS
+from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.tables.rows import arrange
+
+Key = tuple[Any, ...]
+
+
+def shared_keys(left: pa.Table, right: pa.Table) -> list[str]:
+    """The key columns that both tables have."""
+    return [key for key in KEYS if key in left.column_names and key in right.column_names]
+
+
+def row_keys(table: pa.Table, keys: list[str]) -> list[Key]:
+    """Each row's values in `keys`, with times rounded to the millisecond."""
+    columns = [[round(cell, 3) if isinstance(cell, float) else cell for cell in table[key].to_pylist()] for key in keys]
+    return list(zip(*columns, strict=True))
+
+
+def join(left: pa.Table, right: pa.Table, *, keep_unmatched: bool = True) -> pa.Table:
+    """Every row of `left` with its partners in `right`, then, with `keep_unmatched`, the rest of `right`.
+
+    The coarser side is repeated; many-to-many is refused. Where both have a column, `path`, `error` and `notes`
+    are strung together, and any other must agree.
+    """
+    keys = shared_keys(left, right)
+    if not keys:
+        raise MuemoError(f"the tables share no key column ({listing(KEYS)}), so their rows cannot be paired")
+    left_rows, right_rows = _pairs(row_keys(left, keys), row_keys(right, keys), keys, keep_unmatched)
+    joined = left if left_rows == list(range(left.num_rows)) else left.take(pa.array(left_rows, pa.int64()))
+    partners = right.take(pa.array(right_rows, pa.int64()))
+    columns = dict(zip(joined.column_names, joined.columns, strict=True))
+    for name, column in zip(partners.column_names, partners.columns, strict=True):
+        columns[name] = _combined(name, columns[name], column) if name in columns else column
+    return with_metadata(arrange(pa.table(columns)), **joint_metadata(left, right))
+
+
+def joint_metadata(left: pa.Table, right: pa.Table) -> dict[str, Any]:
+    """Both tables' metadata: lists strung together, mappings merged, and otherwise the left one's."""
+    merged = metadata(left)
+    for key, value in metadata(right).items():
+        if isinstance(value, list):
+            merged[key] = [*merged.get(key, []), *(item for item in value if item not in merged.get(key, []))]
+        elif isinstance(value, dict):
+            merged[key] = value | merged.get(key, {})
+        else:
+            merged.setdefault(key, value)
+    return merged
+
+
+def sort_by_id(table: pa.Table) -> pa.Table:
+    """The table in order of id. Rows of one id keep their order."""
+    ids = table["id"].to_pylist()
+    order = sorted(range(len(ids)), key=lambda row: ids[row] or "")
+    return table if order == list(range(len(ids))) else table.take(order)
+
+
+def _pairs(
+    left: list[Key], right: list[Key], keys: list[str], keep_unmatched: bool
+) -> tuple[list[int | None], list[int | None]]:
+    partners: dict[Key, list[int]] = defaultdict(list)
+    for row, key in enumerate(right):
+        partners[key].append(row)
+    left_rows: list[int | None] = []
+    right_rows: list[int | None] = []
+    seen: set[Key] = set()
+    for row, key in enumerate(left):
+        matches = partners.get(key, [])
+        if len(matches) > 1 and key in seen:
+            where = ", ".join(f"{name} {value}" for name, value in zip(keys, key, strict=True))
+            raise MuemoError(f"both tables have several rows for {where}; average one side, or give both the same keys")
+        seen.add(key)
+        left_rows += [row] * max(1, len(matches))
+        right_rows += matches or [None]
+    if keep_unmatched:
+        rest = [row for row, key in enumerate(right) if key not in seen]
+        left_rows += [None] * len(rest)
+        right_rows += rest
+    return left_rows, right_rows
+
+
+def _combined(name: str, left: pa.ChunkedArray, right: pa.ChunkedArray) -> pa.Array:
+    pairs = list(zip(left.to_pylist(), right.to_pylist(), strict=True))
+    if name in BOOKKEEPING:
+        return pa.array(["; ".join(dict.fromkeys(map(str, filter(None, pair)))) or None for pair in pairs], pa.string())
+    if name not in KEYS:
+        for one, other in pairs:
+            if one is not None and other is not None and one != other:
+                raise MuemoError(
+                    f"both tables have a column '{name}', and they disagree ({one} and {other}); "
+                    "rename one with `muemo select --rename`"
+                )
+    cells = [other if one is None else one for one, other in pairs]
+    return pa.array(cells, left.type if left.type == right.type else None)

@@ -1,0 +1,111 @@
+"""People's own tables, of labels or of segments: reading them, and pairing their ids with ours."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.messages import count, log
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, need_column, set_column
+from muemo_cli.tables.ids import match_ids, with_id_column
+from muemo_cli.tables.join import join, row_keys, shared_keys
+from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.tables.read import TableLike, read_table
+from muemo_cli.tables.times import Span, with_seconds
+
+
+@contextmanager
+def naming(source: TableLike, what: str) -> Iterator[None]:
+    """Put the name of a table's file, or else `what`, before any error about it."""
+    try:
+        yield
+    except MuemoError as error:
+        raise type(error)(f"{what if isinstance(source, pa.Table) else source}: {error}") from error
+
+
+def read_labels(source: TableLike | None, id_column: str | None = None) -> pa.Table | None:
+    """A labels file with its ids in `id` and its times in seconds; None if there is no file."""
+    if source is None:
+        return None
+    table = read_table(source)
+    with naming(source, "labels"):
+        return _distinct(_keyed(table, id_column))
+
+
+def read_segments(source: TableLike, id_column: str | None = None) -> pa.Table:
+    """A segments file: `id`, and `start` and `end` in seconds."""
+    table = read_table(source)
+    with naming(source, "segments"):
+        table = _keyed(table, id_column)
+        for row in table.select(["id", need_column(table, "start"), need_column(table, "end")]).to_pylist():
+            if row["start"] is None or row["end"] is None or row["end"] <= row["start"]:
+                raise MuemoError(f"a segment of '{row['id']}' runs from {row['start']} to {row['end']}; correct it")
+    return table
+
+
+def align_ids(table: pa.Table, ids: Iterable[str], *, what: str, key: str = "id", quiet: bool = False) -> pa.Table:
+    """The rows of a person's table that mean one of `ids`, respelt to match. Says what stayed unmatched."""
+    ids, written = list(dict.fromkeys(ids)), table[key].to_pylist()
+    meaning = match_ids(filter(None, written), ids)
+    if not meaning:
+        raise MuemoError(
+            f"no {key} in the {what} ({listing(dict.fromkeys(written), 3)}) matches one of ours ({listing(ids, 3)}); "
+            "if they are in another column, name it with --id-column"
+        )
+    matched = set(meaning.values())
+    if not quiet and (unused := [name for name in dict.fromkeys(written) if name not in meaning]):
+        log.warning("%s in the %s matched nothing: %s", count(len(unused), key), what, listing(unused, 5))
+    if not quiet and (left_out := [name for name in ids if name not in matched]):
+        log.warning("no %s for %s: %s", what, count(len(left_out), key), listing(left_out, 5))
+    table = set_column(table, key, pa.array([meaning.get(name) for name in written], pa.string()))
+    return table.filter(table[key].is_valid())
+
+
+def spans_by_id(segments: pa.Table, ids: Iterable[str]) -> dict[str, list[Span]]:
+    """The spans that a table from `read_segments` gives each of `ids`, in order of time."""
+    spans: dict[str, set[Span]] = {}
+    for row in align_ids(segments, ids, what="segments").select(["id", "start", "end"]).to_pylist():
+        spans.setdefault(row["id"], set()).add((row["start"], row["end"]))
+    return {name: sorted(found) for name, found in spans.items()}
+
+
+def attach_labels(table: pa.Table, labels: pa.Table | None) -> pa.Table:
+    """The table with the columns of `labels`, from `read_labels`, beside its own. A label replaces its namesake."""
+    if labels is None:
+        return table
+    if "id" not in table.column_names:
+        table = with_id_column(table)
+    for key in shared_keys(table, labels):
+        if key not in ("start", "end"):
+            labels = align_ids(labels, filter(None, table[key].to_pylist()), what="labels", key=key)
+    added = [name for name in labels.column_names if name not in KEYS + BOOKKEEPING]
+    labels = _distinct(labels.drop_columns([name for name in BOOKKEEPING if name in labels.column_names]))
+    if "start" in shared_keys(table, labels):
+        keys = shared_keys(table, labels)
+        if unpaired := set(row_keys(labels, keys)) - set(row_keys(table, keys)):
+            log.warning("%s of the labels matched no window's times", count(len(unpaired), "row"))
+    table = table.drop_columns([name for name in added if name in table.column_names])
+    joined = join(table, labels.replace_schema_metadata(None), keep_unmatched=False)
+    return with_metadata(joined, labels=list(dict.fromkeys([*metadata(table).get("labels", []), *added])))
+
+
+def _keyed(table: pa.Table, id_column: str | None) -> pa.Table:
+    table = with_seconds(with_id_column(table, id_column))
+    if table["id"].null_count:
+        log.warning("ignoring %s with no id", count(table["id"].null_count, "row"))
+        table = table.filter(table["id"].is_valid())
+    if not table.num_rows:
+        raise MuemoError("it has no rows")
+    return table
+
+
+def _distinct(labels: pa.Table) -> pa.Table:
+    """Without repeated rows. Rows with the same keys must agree."""
+    first: dict[object, int] = {}
+    for row, key in enumerate(row_keys(labels, shared_keys(labels, labels))):
+        if first.setdefault(key, row) != row and not labels.slice(row, 1).equals(labels.slice(first[key], 1)):
+            raise MuemoError(
+                f"the id '{key[0]}' has several rows that disagree; keep one, or average them with `muemo ratings`"
+            )
+    return labels if len(first) == labels.num_rows else labels.take(list(first.values()))

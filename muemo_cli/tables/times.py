@@ -1,0 +1,55 @@
+"""Times as people write them, and the stretches of an excerpt that become rows."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+import pyarrow as pa
+
+from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.tables.columns import float_column, set_column
+
+Span = tuple[float, float]
+"""Start and end, in seconds."""
+
+MAX_WINDOWS = 500_000
+_CLOCK = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,5}):)?(\d{1,9}(?:[.,]\d*)?|[.,]\d+)\s*s?", re.ASCII)
+
+
+def parse_time(value: object) -> float:
+    """Seconds from a number, `m:ss` or `h:mm:ss`, with a decimal point or comma."""
+    if isinstance(value, int | float) and 0 <= value < math.inf:
+        return float(value)
+    if match := _CLOCK.fullmatch(str(value).strip()):
+        hours, minutes, seconds = int(match[1] or 0), int(match[2] or 0), float(match[3].replace(",", "."))
+        if (match[2] is None or seconds < 60) and (match[1] is None or minutes < 60):
+            return hours * 3600 + minutes * 60 + seconds
+    raise MuemoError(f"'{'' if value is None else value}' is not a time; write seconds, m:ss or h:mm:ss")
+
+
+def with_seconds(table: pa.Table) -> pa.Table:
+    """The table with its `start` and `end` columns, if it has them, in seconds."""
+    for name in {"start", "end"}.intersection(table.column_names):
+        seconds = [math.nan if cell is None else parse_time(cell) for cell in table[name].to_pylist()]
+        table = set_column(table, name, float_column(np.array(seconds)))
+    return table
+
+
+def check_window(window: float | None, hop: float | None) -> None:
+    """Stop unless --window and --hop make sense together."""
+    if hop is not None and window is None:
+        raise UsageError("--hop needs --window")
+    for option, value in (("--window", window), ("--hop", hop)):
+        if value is not None and not 0 < value < math.inf:
+            raise UsageError(f"{option} must be a positive number of seconds")
+
+
+def windows(window: float, hop: float | None, *, start: float = 0.0) -> Iterator[Span]:
+    """Endless windows from `start`. The caller stops at the first that does not fit."""
+    for index in count():
+        if index == MAX_WINDOWS:
+            raise MuemoError(f"that makes over {MAX_WINDOWS:,} windows of one file; use a longer --hop")
+        begin = start + index * (hop or window)
+        yield round(begin, 6), round(begin + window, 6)

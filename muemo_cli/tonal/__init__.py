@@ -1,0 +1,1 @@
+"""Keys, modes and chords from pitch classes, for audio and MIDI alike."""

@@ -1,0 +1,39 @@
+"""Keys and modes from chroma: arrays whose last axis holds the twelve pitch classes, from C."""
+
+import numpy as np
+
+from muemo_cli.arrays import Array, ratio
+
+KRUMHANSL = np.array(
+    [
+        [6.35, 2.23, 3.48, 2.33, 4.38, 4.09, 2.52, 5.19, 2.39, 3.66, 2.29, 2.88],
+        [6.33, 2.68, 3.52, 5.38, 2.60, 3.53, 2.54, 4.75, 3.98, 2.69, 3.34, 3.17],
+    ]
+)
+"""Major and minor probe-tone profiles (Krumhansl & Kessler 1982), tonic first."""
+
+
+def transpositions(profiles: Array) -> Array:
+    """Each profile in all twelve keys: (..., 12) becomes (..., tonic, 12)."""
+    return profiles[..., (np.arange(12) - np.arange(12)[:, None]) % 12]
+
+
+def profile_fits(chroma: Array, profiles: Array) -> Array:
+    """Pearson correlation of chroma with each profile on each tonic: (..., profile, tonic). NaN for flat chroma."""
+    fits = _standardised(chroma) @ _standardised(transpositions(profiles)).reshape(-1, 12).T
+    return fits.reshape(*chroma.shape[:-1], len(profiles), 12)
+
+
+def key_clarity(fits: Array) -> Array:
+    """The best of the 24 fits that `profile_fits` gives for a major and a minor profile."""
+    return np.asarray(fits.max(axis=(-2, -1)))
+
+
+def mode(fits: Array) -> Array:
+    """The best major fit minus the best minor fit: positive for major."""
+    return np.asarray(fits[..., 0, :].max(axis=-1) - fits[..., 1, :].max(axis=-1))
+
+
+def _standardised(vectors: Array) -> Array:
+    centred = vectors - vectors.mean(axis=-1, keepdims=True)
+    return ratio(centred, np.linalg.norm(centred, axis=-1, keepdims=True))

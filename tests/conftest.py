@@ -1,0 +1,46 @@
+"""Shared fixtures: the installed command, and the public data sets where they are present."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a bash command line in `tmp_path`, with `muemo` on the path, and checks its exit code."""
+
+    def run(line, *, code=0, stdin=b""):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        done = subprocess.run(
+            ["bash", "-o", "pipefail", "-c", line],
+            cwd=tmp_path,
+            env=os.environ | {"PATH": path, "MUEMO_DEBUG": "1", "FIXTURES": str(ROOT / "fixtures")},
+            input=stdin,
+            capture_output=True,
+            timeout=600,
+        )
+        done.stdout, done.stderr = (stream.decode(errors="replace") for stream in (done.stdout, done.stderr))
+        assert done.returncode == code, done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def fixtures():
+    """The folder of small files that we made."""
+    return ROOT / "fixtures"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets. Tests that use it skip without it."""
+    if not os.environ.get("MUEMO_DATA"):
+        pytest.skip("MUEMO_DATA is not set")
+    return Path(os.environ["MUEMO_DATA"])
