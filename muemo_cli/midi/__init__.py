@@ -1,0 +1,1 @@
+"""MIDI files: reading them, their bars, their symbolic features and their sound."""
