@@ -1,0 +1,65 @@
+"""The state of a training run between two epochs, as a safetensors file."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from muemo_cli.arrays import Array
+from muemo_cli.errors import MuemoError
+from muemo_cli.learn.cnn.network import Network
+from muemo_cli.tables.files import replacing
+
+
+@dataclass
+class Run:
+    """A network in training."""
+
+    network: Network
+    optimiser: torch.optim.Optimizer
+    losses: list[float] = field(default_factory=list)
+    """The loss on the held-back recordings after each epoch."""
+    best: dict[str, Array] = field(default_factory=dict)
+    """The weights that gave the lowest of those."""
+
+    @property
+    def best_epoch(self) -> int:
+        """Counted from 1; 0 before the first."""
+        return int(np.argmin(self.losses)) + 1 if self.losses else 0
+
+    def save(self, path: Path) -> None:
+        """Write the state, whole or not at all."""
+        arrays = {f"now/{name}": array for name, array in self.network.arrays().items()}
+        arrays |= {f"best/{name}": array for name, array in self.best.items()}
+        for index, state in self.optimiser.state_dict()["state"].items():
+            arrays |= {f"{index}/{name}": tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
+        with replacing(path) as temporary:
+            save_file(arrays, temporary, metadata={"losses": json.dumps(self.losses)})
+
+    def resume(self, path: Path) -> None:
+        """Carry on from a saved state."""
+        parts: dict[str, dict[str, Array]] = {}
+        try:
+            with safe_open(path, framework="numpy") as file:
+                self.losses = json.loads(file.metadata()["losses"])
+                for key in file.keys():  # noqa: SIM118 (the file is not a mapping)
+                    part, _, name = key.partition("/")
+                    parts.setdefault(part, {})[name] = file.get_tensor(key)
+            self.network.restore(parts.pop("now"))
+            self.best = parts.pop("best")
+        except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise MuemoError(f"the checkpoint {path} is damaged; delete it to start that training again") from error
+        parameters = [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
+        for index, state in parts.items():
+            parameter = parameters[int(index)]
+            # Fused Adam walks through memory, so its moments must be laid out as their parameter is.
+            self.optimiser.state[parameter] = {
+                name: torch.empty_like(parameter).copy_(torch.tensor(array))
+                if array.ndim
+                else torch.tensor(array, device=parameter.device)
+                for name, array in state.items()
+            }

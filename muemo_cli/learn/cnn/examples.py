@@ -1,0 +1,45 @@
+"""What a CNN learns from."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from muemo_cli.arrays import Array
+from muemo_cli.errors import MuemoError
+from muemo_cli.learn.folds import group_folds
+
+_HELD_BACK_ONE_IN = 7
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Labelled excerpts. Splits are made between excerpts, so the windows of one are never on both sides."""
+
+    windows: Sequence[Sequence[Array]]
+    """For each excerpt, its windows of a log-mel strip."""
+    y: Array
+    """Excerpts by outputs: ratings, with NaN where one is missing, or shares that sum to 1."""
+    groups: Array
+    softmax: bool
+
+    def take(self, rows: Array) -> "Examples":
+        """The excerpts where `rows` is true."""
+        windows = [self.windows[row] for row in np.flatnonzero(rows)]
+        return replace(self, windows=windows, y=self.y[rows], groups=self.groups[rows])
+
+    def held_back(self, seed: int) -> Array:
+        """Which excerpts decide when training stops: about one in seven, in whole groups."""
+        if len(np.unique(self.groups)) < 3:
+            raise MuemoError("a CNN needs three or more recordings or groups to train on, since one is held back")
+        folds = group_folds(self.groups, _HELD_BACK_ONE_IN, seed)
+        sizes = np.bincount(folds)
+        return folds == np.abs(sizes - len(folds) / _HELD_BACK_ONE_IN).argmin()
+
+    def fingerprint(self, *settings: object) -> str:
+        """A name that changes with the sound, the labels or `settings`."""
+        digest = hashlib.sha256(repr((settings, self.softmax, [len(own) for own in self.windows])).encode())
+        for array in (self.y, *(window for own in self.windows for window in own)):
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:20]

@@ -1,0 +1,101 @@
+"""A timm backbone with a linear head, and running it in the quickest way that the machine has."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+
+from muemo_cli.arrays import Array
+from muemo_cli.audio.mel_image import Imaging
+from muemo_cli.errors import MuemoError, UsageError, suggestion
+from muemo_cli.tables.files import PathLike
+
+_DROPOUT = 0.2
+_BATCH = 8
+
+
+def device() -> torch.device:
+    """A CUDA GPU if there is one, and else the CPU."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_bfloat16() -> bool:
+    """True where the hardware computes in bfloat16. Elsewhere it would be emulated, which is slower than float32."""
+    if device().type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def check_backbone(name: str) -> str:
+    """timm's own name for an architecture. Names that point to a hub or a folder are not architectures."""
+    name = name.removeprefix("timm/")
+    architecture, dot, tag = name.partition(".")
+    if not timm.is_model(architecture):
+        raise UsageError(f"timm has no backbone '{name}'. {suggestion(architecture, timm.list_models())}")
+    return str(timm.models.get_deprecated_models().get(architecture, architecture)) + dot + tag
+
+
+class Network(torch.nn.Module):
+    """From grey images to outputs, through an embedding."""
+
+    def __init__(self, backbone: str, size: int, outputs: int, weights: PathLike = "random") -> None:
+        super().__init__()
+        self.body = _body(check_backbone(backbone), size, weights)
+        self.dropout = torch.nn.Dropout(_DROPOUT)
+        self.head = torch.nn.Linear(getattr(self.body, "head_hidden_size", self.body.num_features), outputs)
+        self.bfloat16 = has_bfloat16()
+        self.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Sequence[Array]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The outputs and the embeddings of images that run from 0 to 1."""
+        where = self.head.weight.device
+        batch = (torch.from_numpy(np.stack(images))[:, None].to(where) - 0.45) / 0.225
+        with torch.autocast(where.type, torch.bfloat16, enabled=self.bfloat16):
+            embeddings = self.body(batch.contiguous(memory_format=torch.channels_last))
+        embeddings = embeddings.float()
+        return self.head(self.dropout(embeddings)), embeddings
+
+    def read(self, windows: Sequence[Array], imaging: Imaging) -> tuple[Array, Array]:
+        """The outputs and the embeddings of windows that are not being learnt from."""
+        self.eval()
+        with torch.no_grad():
+            batches = [
+                self([imaging.image(window) for window in windows[first : first + _BATCH]])
+                for first in range(0, len(windows), _BATCH)
+            ]
+        outputs, embeddings = (torch.cat(parts).cpu().numpy() for parts in zip(*batches, strict=True))
+        return outputs, embeddings
+
+    def arrays(self) -> dict[str, Array]:
+        """A copy of the weights."""
+        return {name: np.array(tensor.cpu().numpy(), order="C") for name, tensor in self.state_dict().items()}
+
+    def restore(self, arrays: dict[str, Array]) -> None:
+        """Take weights from `arrays`."""
+        self.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+
+
+def _body(backbone: str, size: int, weights: PathLike) -> Any:
+    # One input channel: timm sums the first layer's colours, which equals feeding it a grey picture.
+    options: dict[str, Any] = {"pretrained": weights != "random", "num_classes": 0, "in_chans": 1}
+    if weights not in ("imagenet", "random"):
+        options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
+    for library in ("timm", "huggingface_hub"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    try:
+        if getattr(timm.get_pretrained_cfg(backbone), "fixed_input_size", False):
+            options["img_size"] = size
+        with warnings.catch_warnings(action="ignore"):
+            return timm.create_model(backbone, **options)
+    except Exception as error:  # timm passes on whatever the hub client, pickle or safetensors raise
+        cause = str(error).strip().partition("\n")[0][:200]
+        if weights == "imagenet":
+            raise MuemoError(
+                f"cannot get ImageNet weights for {backbone} from the Hugging Face hub ({cause}); "
+                "name a file of them with --weights"
+            ) from error
+        raise MuemoError(f"cannot build {backbone} with --weights {weights} ({cause})") from error
