@@ -21,6 +21,19 @@ _FAILURES_SHOWN = 10
 
 
 @dataclass
+class Cluster:
+    """Where the work runs: the arguments of `batch.executor.executor`."""
+
+    jobs: Jobs = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers: tcp://HOST:8786.")
+    ] = None
+    scheduler_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Run on the Dask scheduler that wrote this file.")
+    ] = None
+
+
+@dataclass
 class Batch(Output):
     """A run over many files, and the table that it writes."""
 
