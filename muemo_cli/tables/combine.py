@@ -1,0 +1,183 @@
+"""Making one table of several: stacking rows, joining columns, or pooling data sets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from pathlib import PurePath
+
+import pyarrow as pa
+
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.messages import count, log
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, PREFIXES, failed, is_numeric, plain, set_column
+from muemo_cli.tables.ids import ID_HEADERS, match_ids, with_id_column
+from muemo_cli.tables.join import join, joint_metadata, row_keys, shared_keys, sort_by_id
+from muemo_cli.tables.labels import naming
+from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.tables.recipe import SELECTED_ON, UNREDUCED, Recipe, originals, recipe_of, with_recipe, without
+from muemo_cli.tables.rows import arrange
+from muemo_cli.tables.times import with_seconds
+
+_INSIDE = f"{UNREDUCED}: "
+"""While tables are combined, their unreduced features are plain columns under this prefix."""
+
+
+def combine(tables: Sequence[pa.Table], *, names: Sequence[str], stack: bool) -> pa.Table:
+    """One table of `tables`, which messages call by their `names`.
+
+    Tables with the same columns are stacked, and the rest are joined on the keys that they share; unmatched rows are
+    kept. With `stack`, they are separate data sets: each row says in `source` which it came from, and its id begins
+    with that. Recipes from `reduce` are carried along.
+    """
+    recipes = [recipe_of(table) for table in tables]
+    opened = []
+    for table, name in zip(tables, names, strict=True):
+        with naming(name, name):
+            opened.append(_opened(table))
+    if stack:
+        return _closed(_pooled(opened, names), [_common(recipes, names)])
+    kinds: dict[frozenset[str], list[int]] = {}
+    for index, (table, recipe) in enumerate(zip(opened, recipes, strict=True)):
+        kinds.setdefault(frozenset(table.column_names) - {*BOOKKEEPING, *recipe.outputs}, []).append(index)
+    parts, carried = [], []
+    for members in kinds.values():
+        own_names = [names[index] for index in members]
+        carried.append(_common([recipes[index] for index in members], own_names))
+        parts.append((own_names[0], _stacked([opened[index] for index in members], own_names)))
+    joined = parts[0][1]
+    for name, part in parts[1:]:
+        with naming(name, name):
+            joined = _joined(joined, part, name)
+    return _closed(joined, carried)
+
+
+def _opened(table: pa.Table) -> pa.Table:
+    before = originals(table)
+    table = without(table, [SELECTED_ON, *[UNREDUCED] * bool(before)])
+    if "id" not in table.column_names and any(plain(name) in ID_HEADERS for name in table.column_names):
+        table = with_id_column(table)
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    flat = pa.table(columns | {_INSIDE + name: column for name, column in before.items()})
+    return with_seconds(with_metadata(flat, **metadata(table) | {"recipe": None}))
+
+
+def _closed(table: pa.Table, recipes: Sequence[Recipe]) -> pa.Table:
+    """The combined table under one recipe, made of those of its parts."""
+    whole, touched = Recipe(), set[str]()
+    for recipe in recipes:
+        own = {name for step in recipe.steps for name in step.inputs or ()} | {*recipe.outputs}
+        if both := sorted(own & touched):
+            raise MuemoError(f"two tables were each reduced from or to {listing(both, 3)}; merge first, then reduce")
+        touched |= own
+        targets = list(dict.fromkeys(whole.targets + recipe.targets))
+        whole = Recipe(whole.steps + recipe.steps, whole.outputs + recipe.outputs, targets, whole.lost or recipe.lost)
+    inside = [name for name in table.column_names if name.startswith(_INSIDE)]
+    before = {name.removeprefix(_INSIDE): table[name] for name in inside}
+    if again := [name for name in before if name in table.column_names and name not in whole.outputs]:
+        raise MuemoError(
+            f"one table has {listing(again, 3)}, which `reduce` took from another; merge first, then reduce"
+        )
+    return with_recipe(without(table, inside), whole, before)
+
+
+def _common(recipes: Sequence[Recipe], names: Sequence[str]) -> Recipe:
+    """The one recipe of tables whose rows will be stacked."""
+    for recipe, name in zip(recipes, names, strict=True):
+        if recipe.steps != recipes[0].steps:
+            raise MuemoError(f"{names[0]} and {name} were not reduced alike; merge first, then reduce")
+    if len(recipes) > 1 and recipes[0].steps:
+        log.warning("each table was reduced by itself, so only `crossval` and `train` should use the stacked features")
+    return replace(
+        recipes[0],
+        outputs=list(dict.fromkeys(name for recipe in recipes for name in recipe.outputs)),
+        targets=list(dict.fromkeys(name for recipe in recipes for name in recipe.targets)),
+        lost=next((recipe.lost for recipe in recipes if recipe.lost), ""),
+    )
+
+
+def _concatenated(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
+    """All the rows and all the columns. A column that is text in one table becomes text in all."""
+    settings: dict[str, tuple[str, object]] = {}
+    for table, name in zip(tables, names, strict=True):
+        for kind, own in metadata(table).get("extractors", {}).items():
+            first, theirs = settings.setdefault(kind, (name, own))
+            if own != theirs:
+                log.warning("%s and %s were extracted with different %s settings", first, name, kind)
+    types: dict[str, set[pa.DataType]] = {}
+    for table in tables:
+        for field in table.schema:
+            types.setdefault(field.name, set()).add(field.type)
+    mixed = {name: all(map(is_numeric, found)) for name, found in types.items() if len(found - {pa.null()}) > 1}
+    alike = []
+    for table in tables:
+        for name in mixed.keys() & set(table.column_names):
+            table = set_column(table, name, table[name].cast(pa.float64() if mixed[name] else pa.string(), safe=False))
+        alike.append(table)
+    about = reduce(lambda left, right: with_metadata(left, **joint_metadata(left, right)), tables)
+    return with_metadata(arrange(pa.concat_tables(alike, promote_options="default")), **metadata(about))
+
+
+def _stacked(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
+    """Tables of the same columns. A row that two of them have is kept once, and success replaces failure."""
+    if len(tables) == 1:
+        return tables[0]
+    table = _concatenated(tables, names)
+    if not (keys := shared_keys(table, table)):
+        return table
+    owners = [index for index, part in enumerate(tables) for _ in range(part.num_rows)]
+    lost, values = failed(table), without(table, BOOKKEEPING)
+    files = row_keys(table, keys[:1])
+    done = {file: owner for file, owner, bad in zip(files, owners, lost, strict=True) if not bad}
+    first: dict[object, int] = {}
+    kept = []
+    for row, key in enumerate(row_keys(table, keys)):
+        if lost[row] and done.get(files[row], owners[row]) != owners[row]:
+            continue
+        earlier = first.setdefault(key, row)
+        if owners[earlier] == owners[row]:
+            kept.append(row)
+        elif not values.slice(row, 1).equals(values.slice(earlier, 1)):
+            raise MuemoError(
+                f"{names[owners[earlier]]} and {names[owners[row]]} both have the {keys[0]} '{key[0]}', with different "
+                "values; if they are separate data sets, add --stack"
+            )
+    if len(kept) < table.num_rows:
+        log.info("left out %s that another table has too", count(table.num_rows - len(kept), "row"))
+        table = table.take(kept)
+    return sort_by_id(table) if "id" in keys else table
+
+
+def _joined(left: pa.Table, right: pa.Table, name: str) -> pa.Table:
+    for key in shared_keys(left, right):
+        if key in ("start", "end"):
+            continue
+        ours, written = left[key].to_pylist(), right[key].to_pylist()
+        meaning = match_ids(filter(None, written), filter(None, ours))
+        right = set_column(right, key, pa.array([meaning.get(cell, cell) for cell in written], pa.string()))
+        for side, cells, matched in (("only", written, meaning.keys()), ("not", ours, set(meaning.values()))):
+            if alone := [cell for cell in dict.fromkeys(cells) if cell and cell not in matched]:
+                log.warning("%s %s in %s: %s", count(len(alone), key), side, name, listing(alone, 5))
+    return join(left, right)
+
+
+def _pooled(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
+    stems = [PurePath(name.removesuffix(".gz")).stem for name in names]
+    sources = stems if len(set(stems)) == len(stems) else [str(PurePath(name).with_suffix("")) for name in names]
+    if len(set(sources)) < len(sources):
+        raise MuemoError(f"data sets are named after their files, and {listing(names)} repeat a name; rename one")
+    features = [{name for name in table.column_names if name.startswith(PREFIXES)} for table in tables]
+    if partial := sorted(set.union(*features) - set.intersection(*features)):
+        log.warning("not every data set has %s; they are null in the others", listing(partial, 3))
+    marked = []
+    for table, source, name in zip(tables, sources, names, strict=True):
+        if "source" in table.column_names:
+            if not metadata(table).get("pooled"):
+                raise MuemoError(f"{name} has a column 'source' already; rename it with `muemo select --rename`")
+            marked.append(table)
+            continue
+        if "id" in table.column_names:
+            ids = [None if cell is None else f"{source}/{cell}" for cell in table["id"].to_pylist()]
+            table = set_column(table, "id", pa.array(ids, pa.string()))
+        keys = sum(key in table.column_names for key in KEYS)
+        marked.append(arrange(table).add_column(keys, "source", pa.repeat(source, table.num_rows)))
+    return with_metadata(_concatenated(marked, names), pooled=True)

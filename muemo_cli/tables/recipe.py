@@ -1,0 +1,119 @@
+"""What `reduce` leaves in a table so that it can be done again inside each fold.
+
+The steps are in the metadata, and the features that they started from are in one struct column. A step that saw the
+labels also leaves a plain column, which outlasts both and so gives away a table that has lost them.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.tables.columns import find_column, set_column, split_names
+from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.tables.rows import arrange
+
+UNREDUCED = "unreduced"
+SELECTED_ON = "selected_on"
+GUIDED = ("filter-correlation", "filter-information", "embedded", "rfe")
+"""The methods that look at the labels."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One thing done to some features; the others pass through."""
+
+    method: str
+    """A reducer, a scaler, or `keep` or `drop`."""
+    options: dict[str, Any] = field(default_factory=dict)
+    inputs: list[str] | None = None
+    """It touches only these unreduced features and what was made from them. None means all."""
+    globs: list[str] = field(default_factory=list)
+    """Of those, it touches only the ones whose names match, if any patterns are given."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The steps that made a table's features."""
+
+    steps: list[Step] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    """The plain columns that the steps made."""
+    targets: list[str] = field(default_factory=list)
+    lost: str = ""
+    """If the labels chose some features in a way that cannot be done again, how that came about."""
+
+    @property
+    def guided(self) -> bool:
+        """True if a step looks at the labels."""
+        return any(step.method in GUIDED for step in self.steps)
+
+    def then(self, step: Step) -> "Recipe":
+        """With one more step. Naming a feature that the labels chose makes that choice final, and so a loss."""
+        chosen = {name for one in self.steps if one.method in GUIDED for name in one.inputs or ()} & {*self.outputs}
+        named = [name for name in step.globs if name in chosen]
+        lost = f"{listing(named, 3)} had been chosen on all rows, and then picked by name" if named else ""
+        return replace(self, steps=[*self.steps, step], lost=self.lost or lost)
+
+
+def recipe_of(table: pa.Table) -> Recipe:
+    """The table's recipe; an empty one if it has none, or has lost the column that goes with it."""
+    stored = metadata(table).get("recipe", {})
+    recipe = Recipe(**stored | {"steps": [Step(**step) for step in stored.get("steps", [])]})
+    marker = find_column(table, SELECTED_ON)
+    marked = split_names([str(cell) for cell in table[marker].unique().drop_null().to_pylist()]) if marker else []
+    guided = recipe.guided
+    if not _nested(table):
+        recipe = Recipe(targets=recipe.targets, lost=recipe.lost)
+    elif missing := set(recipe.outputs) - set(table.column_names):
+        raise MuemoError(f"{listing(sorted(missing), 3)} went missing after `reduce`; drop columns with `muemo select`")
+    if (marked or guided) and not recipe.guided and not recipe.lost:
+        targets = recipe.targets or marked
+        lost = (
+            f"its features were chosen by looking at {listing(targets)} (see {SELECTED_ON}), "
+            "and the recipe has since been lost, as it is in CSV, R and pandas"
+        )
+        return replace(recipe, targets=targets, lost=lost)
+    return recipe
+
+
+def originals(table: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """The features that the table's recipe started from."""
+    if not _nested(table) or "recipe" not in metadata(table):
+        return {}
+    column = table[UNREDUCED]
+    return dict(zip(column.type.names, column.flatten(), strict=True))
+
+
+def unreduced(table: pa.Table) -> pa.Table:
+    """The table with its features as they were before any `reduce`. A model with a recipe baked in reads these."""
+    if not (before := originals(table)):
+        return table
+    gone = {*recipe_of(table).outputs, UNREDUCED}
+    kept = {name: table[name] for name in table.column_names if name not in gone}
+    return with_metadata(arrange(pa.table(kept | before)), **metadata(table) | {"recipe": None})
+
+
+def with_recipe(table: pa.Table, recipe: Recipe, before: Mapping[str, pa.ChunkedArray]) -> pa.Table:
+    """The table with `recipe`, and with the features that it starts from, in place of any that it had."""
+    table = without(table, [SELECTED_ON, *[UNREDUCED] * _nested(table)])
+    if recipe.guided or recipe.lost:
+        table = set_column(table, SELECTED_ON, pa.repeat(",".join(recipe.targets) or "labels", table.num_rows))
+    if before:
+        if UNREDUCED in table.column_names:
+            raise MuemoError(f"the table has a column '{UNREDUCED}', a name that `reduce` needs; rename or drop it")
+        nested = pa.table(dict(before)).to_struct_array()
+        table = set_column(table, UNREDUCED, nested)
+    return with_metadata(arrange(table), recipe=asdict(recipe) if recipe != Recipe() else None)
+
+
+def without(table: pa.Table, names: Iterable[str]) -> pa.Table:
+    """The table without whichever of `names` it has."""
+    gone = set(names)
+    return table.select([name for name in table.column_names if name not in gone])
+
+
+def _nested(table: pa.Table) -> bool:
+    return UNREDUCED in table.column_names and pa.types.is_struct(table[UNREDUCED].type)
