@@ -1,0 +1,1 @@
+"""Physiological recordings: reading them, cutting them into epochs, and measuring each signal."""

@@ -1,0 +1,55 @@
+"""The `physio_*` features, by the signal that gives them."""
+
+from muemo_cli.tables.registry import Feature
+
+VERSION = 1
+"""Raised whenever a definition changes, so that a model is never fed features that it was not trained on."""
+
+PREFIX = "physio_"
+ROLES = ("ppg", "ecg", "respiration", "eda", "zygomaticus", "corrugator")
+
+_HEART = (
+    ("heart_rate", "per minute", "Mean heart rate, from the ECG or the pulse"),
+    ("hrv_sdnn", "ms", "Standard deviation of the intervals between normal beats"),
+    ("hrv_rmssd", "ms", "Root mean square of the differences between successive normal intervals"),
+)
+_MEASURES = {
+    "ppg": _HEART,
+    "ecg": _HEART,
+    "respiration": (
+        ("respiration_rate", "per minute", "Mean breathing rate"),
+        ("breath_depth", "as recorded", "Mean rise from trough to peak of a breath"),
+    ),
+    "eda": (
+        ("scl", "µS", "Skin conductance level: the mean conductance"),
+        ("scr_rate", "per minute", "Rate of skin conductance responses"),
+        ("scr_amplitude", "µS", "Mean rise from trough to peak of the skin conductance responses"),
+    ),
+    "zygomaticus": (("zygomaticus", "mV", "Activity of the smiling muscle: the mean rectified EMG"),),
+    "corrugator": (("corrugator", "mV", "Activity of the frowning muscle: the mean rectified EMG"),),
+}
+
+
+def measures(role: str) -> list[str]:
+    """The names, without prefix, of what a signal gives besides its quality."""
+    return [name for name, _, _ in _MEASURES[role]]
+
+
+def physio_features(roles: tuple[str, ...] = ROLES, *, changes: bool = True) -> list[Feature]:
+    """The features that some signals give, in the order of their columns."""
+    family = {role: "heart" if role in ("ppg", "ecg") else role for role in ROLES if role in roles}
+    levels = [
+        Feature(PREFIX + name, unit, meaning, "body", family[role])
+        for role in family
+        for name, unit, meaning in _MEASURES[role]
+    ]
+    differences = [
+        level._replace(name=f"{level.name}_change", meaning=f"{level.name} minus its value in the baseline")
+        for level in levels
+        if changes
+    ]
+    qualities = [
+        Feature(f"{PREFIX}{role}_quality", "0 to 1", f"Share of the epoch with a sound {role} signal", "body", "quality")
+        for role in family
+    ]
+    return list(dict.fromkeys([*levels, *differences, *qualities]))
