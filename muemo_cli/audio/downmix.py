@@ -12,21 +12,27 @@ from muemo_cli.arrays import Array
 
 INVERT_BELOW, RESTORE_ABOVE = -0.6, -0.2
 _MEMORY = 0.7
+_CANCELLING = -0.9
 _FADE_SAMPLES = 1024
 
 
-def downmix(blocks: Iterable[Array], channels: Sequence[str]) -> Iterator[Array]:
-    """Mono blocks from channels-by-time blocks, whose channels have FFmpeg's names."""
+def downmix(blocks: Iterable[Array], channels: Sequence[str], *, centre: bool = True) -> Iterator[Array]:
+    """Mono blocks from channels-by-time blocks, whose channels have FFmpeg's names.
+
+    Without `centre`, the front centre of a surround mix is left out.
+    """
     if len(channels) == 1:
         yield from (block[0] for block in blocks)
         return
-    fold = np.array([_sides(name) for name in channels], dtype=np.float32).T
+    fold = np.array([_sides(name) if centre or name != "FC" else (0, 0) for name in channels], dtype=np.float32).T
     products = np.zeros(3)
     polarity = 0.0
     for block in blocks:
         left, right = np.ascontiguousarray(block) if len(channels) == 2 else fold @ block
-        products = _MEMORY * products + [left @ right, left @ left, right @ right]
-        correlation = products[0] / (np.sqrt(products[1] * products[2]) or 1.0)
+        own = np.array([left @ right, left @ left, right @ right], dtype=np.float64)
+        # A block that would all but vanish is not outvoted by those before it.
+        products = own if polarity * _correlation(own) < _CANCELLING else _MEMORY * products + own
+        correlation = _correlation(products)
         before, polarity = polarity, -1.0 if correlation < (RESTORE_ABOVE if polarity < 0 else INVERT_BELOW) else 1.0
         mono = left + right if polarity > 0 else left - right
         if before and before != polarity:
@@ -34,6 +40,10 @@ def downmix(blocks: Iterable[Array], channels: Sequence[str]) -> Iterator[Array]
             mono[: len(fade)] = left[: len(fade)] + fade * right[: len(fade)]
         mono *= 0.5
         yield mono
+
+
+def _correlation(products: Array) -> float:
+    return float(products[0] / (np.sqrt(products[1] * products[2]) or 1.0))
 
 
 def _sides(name: str) -> tuple[float, float]:

@@ -1,42 +1,128 @@
-"""Noticing cut-off WAV, AIFF and Ogg files, which FFmpeg plays to their end without complaint."""
+"""Noticing cut-off files, most of which FFmpeg plays to their end without complaint."""
 
 import os
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-# A program that writes to a pipe cannot go back to fill in the size, and leaves one of about 2 or 4 GiB.
-_UNKNOWN_SIZES = (range(0x7E00_0000, 0x8000_0100), range(0xFFFF_0000, 0x1_0000_0000))
+# A program that writes to a pipe cannot go back to fill in the size, and leaves one of about 2 or 4 GiB, or more.
+_UNKNOWN_SIZES = (range(0x7E00_0000, 0x8000_0100), range(0xFFFF_0000, 0x1_0000_0000), range(2**55, 2**64))
+_MOST_CHUNKS = 100_000
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+
+_MPEG_RATES = (44100, 48000, 32000)
+_MPEG_KILOBITS = {
+    "MPEG-1 layer 2": (32, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384),
+    "MPEG-1 layer 3": (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320),
+    "MPEG-2": (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160),
+}
 
 
 def is_cut_off(path: Path) -> bool:
     """True if the file's own structure says that more audio should follow."""
     with path.open("rb") as file:
-        head, size = file.read(36), os.fstat(file.fileno()).st_size
-        if head.startswith(b"RF64"):
-            return size < int.from_bytes(head[28:36], "little")
-        if head.startswith(b"RIFF") and head[8:12] == b"WAVE":
-            return size < _chunk_end(file, b"data", "little")
-        if head.startswith(b"FORM"):
-            return size < _chunk_end(file, b"SSND", "big")
-        if head.startswith(b"OggS"):
-            file.seek(max(0, size - 2**16))
-            return _last_page_is_partial(file.read())
-    return False
+        size = os.fstat(file.fileno()).st_size
+        return size < _claimed_end(file, size)
 
 
-def _chunk_end(file: BinaryIO, name: bytes, order: Literal["little", "big"]) -> int:
-    """Where the named chunk claims to end; 0 if it is not found or makes no claim."""
-    file.seek(12)
-    for _ in range(1000):
-        header = file.read(8)
-        length = int.from_bytes(header[4:], order)
+def is_partial_frame(last: bytes, before: int) -> bool:
+    """True if the last frame of a bare mp3, AAC or AC-3 stream is incomplete. `before` is the previous one's size.
+
+    A tag after the frame shows that the file was finished in this state, as by a tool that trims mp3 files.
+    """
+    if len(last) < 6 or b"TAG" in last:
+        return False
+    if last.startswith(b"\x0b\x77"):  # AC-3 frames all have one size, give or take a word
+        return len(last) < before - 2
+    header = int.from_bytes(last[:6], "big")
+    if header >> 37 != 0x7FF:
+        return False
+    version, layer = header >> 35 & 3, 4 - (header >> 33 & 3)
+    if layer == 4:  # ADTS
+        return len(last) < header >> 5 & 0x1FFF
+    speed, rate = header >> 28 & 15, header >> 26 & 3
+    if layer == 1 or version == 1 or speed in (0, 15) or rate == 3:
+        return False
+    kilobits = _MPEG_KILOBITS[f"MPEG-1 layer {layer}" if version == 3 else "MPEG-2"][speed - 1]
+    samples = 576 if layer == 3 and version != 3 else 1152
+    return len(last) < samples * kilobits * 125 // (_MPEG_RATES[rate] >> {3: 0, 2: 1, 0: 2}[version])
+
+
+def _claimed_end(file: BinaryIO, size: int) -> int:
+    """Where the audio is said to end; 0 if the format or the file makes no claim."""
+    head = file.read(4096)
+    kind = head[:4]
+    if kind in (b"RF64", b"BW64"):
+        return _stated(head[28:36], "little")
+    if kind == b"RIFF":
+        return _chunk_end(file, b"data", "little") if head[8:12] == b"WAVE" else _stated(head[4:8], "little")
+    if kind == b"riff":  # Wave64
+        return _stated(head[16:24], "little")
+    if kind == b"FORM":
+        return _chunk_end(file, b"SSND", "big")
+    if kind == b"caff":
+        return _chunk_end(file, b"data", "big", first=8, width=8, align=1)
+    if kind == b"\x30\x26\xb2\x75":  # ASF, which WMA files are
+        return _stated(head.partition(_ASF_FILE_PROPERTIES)[2][24:32], "little")
+    if kind == b"OggS":
+        return _last_page_end(file, size)
+    if kind == b"\x1a\x45\xdf\xa3":
+        return _segment_end(head)
+    return _last_box_end(file) if head[4:8] in (b"ftyp", b"moov", b"mdat", b"wide") else 0
+
+
+def _stated(field: bytes, order: Literal["little", "big"]) -> int:
+    length = int.from_bytes(field, order)
+    return 0 if any(length in sizes for sizes in _UNKNOWN_SIZES) else length
+
+
+def _chunk_end(
+    file: BinaryIO, name: bytes, order: Literal["little", "big"], *, first: int = 12, width: int = 4, align: int = 2
+) -> int:
+    """Where the named chunk ends, less a padding byte that some writers count but leave out."""
+    file.seek(first)
+    for _ in range(_MOST_CHUNKS):
+        header = file.read(4 + width)
+        length = _stated(header[4:], order)
         if header[:4] == name:
-            return 0 if any(length in sizes for sizes in _UNKNOWN_SIZES) else file.tell() + length - 1
-        file.seek(length + length % 2, os.SEEK_CUR)
+            return file.tell() + length - 1
+        if not header or length > 2**32:
+            break
+        file.seek(length + length % align, os.SEEK_CUR)
     return 0
 
 
-def _last_page_is_partial(tail: bytes) -> bool:
+def _last_box_end(file: BinaryIO) -> int:
+    """MP4 and QuickTime files are boxes that start with a size and a name; a size of 1 means 64 bits follow."""
+    at = end = 0
+    for _ in range(_MOST_CHUNKS):
+        file.seek(at)
+        header = file.read(16)
+        length = int.from_bytes(header[8:] if header[:4] == b"\0\0\0\1" else header[:4], "big")
+        if not 8 <= length < 2**44:
+            break
+        at += length
+        if header[4:8] in (b"moov", b"moof", b"mdat"):
+            end = at
+    return end
+
+
+def _segment_end(head: bytes) -> int:
+    """Matroska's Segment has a size whose leading zero bits count its bytes; all ones is unknown (RFC 8794)."""
+    before, _, field = head.partition(b"\x18\x53\x80\x67")
+    if not field or not field[0]:
+        return 0
+    width = 9 - field[0].bit_length()
+    unknown = 2 ** (7 * width) - 1
+    length = int.from_bytes(field[:width], "big") & unknown
+    return 0 if length == unknown else len(before) + 4 + width + length
+
+
+def _last_page_end(file: BinaryIO, size: int) -> int:
     """An Ogg page is a 27-byte header, a table of segment lengths, and the segments (RFC 3533)."""
+    file.seek(max(0, size - 2**16))
+    tail = file.read()
+    if b"OggS\0" not in tail:
+        return 0
     page = tail[tail.rfind(b"OggS\0") :]
-    return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
+    segments = page[26] if len(page) > 26 else 0
+    return size - len(page) + 27 + segments + sum(page[27 : 27 + segments])
