@@ -1,6 +1,7 @@
 """A MIDI file as arrays of notes. Times are in seconds, and positions in quarter notes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,6 +86,16 @@ class Score:
     """When the last note ends, to the millisecond."""
     stuck: int
     """How many pitched notes were never released."""
+
+    @cached_property
+    def sounded_until(self) -> Array:
+        """For each note, the latest that it or any note before it sounds."""
+        return np.maximum.accumulate(self.notes.release)
+
+    @cached_property
+    def metre_times(self) -> Array:
+        """When each time signature begins."""
+        return self.clock.seconds(self.metres.position)
 
 
 def read_score(path: Path) -> Score:
