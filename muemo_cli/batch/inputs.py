@@ -2,19 +2,23 @@
 
 import os
 import re
+import sys
 import unicodedata
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
-from muemo_cli.batch.options import BatchOptions
+from muemo_cli.batch.options import BatchOptions, check_options
 from muemo_cli.errors import MuemoError, UsageError, listing
-from muemo_cli.tables.files import PathLike, check_output
+from muemo_cli.tables.files import PathLike, check_output, decode_text
 from muemo_cli.tables.rows import Source, as_text
 
 Paths = PathLike | Iterable[PathLike]
 """A file or folder, or several."""
 
+MAX_LIST_BYTES = 2**29
 _PAPERWORK = re.compile(r"(read_?me|licen[cs]e|copying|changelog|requirements)([._ -].*)?\.txt", re.IGNORECASE)
 
 
@@ -29,19 +33,22 @@ def find_sources(paths: Paths, suffixes: Mapping[str, Sequence[str]], options: B
     Folders are searched for those extensions. A file named by itself is always an input, of the first kind if its
     extension says nothing, so that it gets a row even when it is missing or unreadable.
     """
-    if options.get("id", "name") not in ("name", "path"):
-        raise UsageError("--id must be 'name' or 'path'")
-    found: dict[str, Source] = {}
-    named = as_paths(paths)
+    check_options(options)
+    named = as_paths(paths) + listed_paths(options.get("files_from"))
     if not named:
-        raise UsageError("name at least one file or folder")
+        raise UsageError("name at least one file or folder, or give a list of them with --files-from")
+    if Path("-") in named:
+        raise UsageError("media cannot be read from standard input; for a list of names, use --files-from -")
+    kinds = {suffix: kind for kind, endings in reversed(list(suffixes.items())) for suffix in endings}
+    found: dict[str, Source] = {}
     for given in named:
-        folder = given.is_dir()
-        for path in _walk(given) if folder else [given]:
-            kind, suffix = _kind(path.name, suffixes)
-            if kind or not folder:
-                name = _id(path, suffix, given if folder else path.parent, options)
-                found.setdefault(os.path.abspath(path), Source(name, path, kind or next(iter(suffixes))))
+        folder = os.path.isdir(given)
+        for below in _walk(given) if folder else [given.name]:
+            suffix = _suffix(below, kinds)
+            if suffix in kinds or not folder:
+                path = given / below if folder else given
+                kind = kinds.get(suffix) or next(iter(suffixes))
+                found.setdefault(os.path.abspath(path), Source(_id(path, below, suffix, options), path, kind))
     if not found:
         wanted = listing((suffix for kind in suffixes.values() for suffix in kind[:4]), 16)
         raise MuemoError(f"found nothing to read in {listing(named)}; muemo looks for files such as {wanted}")
@@ -50,52 +57,83 @@ def find_sources(paths: Paths, suffixes: Mapping[str, Sequence[str]], options: B
     return sorted(found.values(), key=lambda source: (source.id, str(source.path)))
 
 
+def listed_paths(source: PathLike | Sequence[PathLike] | None) -> list[Path]:
+    """The paths in a file or on standard input (`-`), one per line or NUL-separated. A list passes through."""
+    if not isinstance(source, str | os.PathLike):
+        return as_paths(source or [])
+    piped = str(source) == "-"
+    if piped and (sys.stdin is None or sys.stdin.isatty()):
+        raise UsageError("--files-from - expects a list of names, as in `find . -name '*.wav' | muemo ...`")
+    with nullcontext(sys.stdin.buffer) if piped else open(source, "rb") as file:
+        data = file.read(MAX_LIST_BYTES + 1)
+    where = "standard input" if piped else source
+    if len(data) > MAX_LIST_BYTES:
+        raise MuemoError(f"{where}: a list of files may be up to {MAX_LIST_BYTES >> 20} MiB; split it")
+    # Names are bytes, and need not be valid text. Only a byte-order mark says that an editor has saved them.
+    marked = data.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE))
+    text = decode_text(data).removeprefix("\ufeff") if marked else os.fsdecode(data)
+    if "\0" in text:
+        if re.search(r"[\x01-\x08]", text):
+            raise MuemoError(f"{where} is not a list of files; name media files without --files-from")
+        names = text.split("\0")
+    else:
+        names = [_as_typed(line) for line in re.split(r"[\r\n]", text)]
+    if not any(names):
+        raise MuemoError(f"{where} lists no files" + "; the command before this one probably failed" * piped)
+    return [Path(name) for name in names if name]
+
+
+def _as_typed(line: str) -> str:
+    """A line without the spaces or quotes around it, unless they are part of a file's name."""
+    bare = re.sub(r'^"(.*)"$', r"\1", line.strip())
+    return line if bare == line or os.path.lexists(line) else bare
+
+
 def refuse_shared_ids(sources: Iterable[Source]) -> None:
     """Stop if two files of one kind have one id, since their rows could not be told apart."""
     paths = defaultdict(list)
     for source in sources:
-        paths[source.kind, source.id].append(as_text(source.path))
+        paths[source.kind, source.id].append(source.path)
     for (_, name), same in paths.items():
         if len(same) > 1:
-            raise UsageError(f"{listing(same, 3)} would share the id '{name}'; use --id path, or name only one")
+            raise UsageError(
+                f"{listing(map(as_text, same), 3)} would share the id '{name}'; use --id path, or name only one"
+            )
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    """Every file below a folder that is not hidden. Links are followed, except in circles."""
+def _walk(folder: Path) -> Iterator[str]:
+    """The path below `folder` of every file that is not hidden. Links are followed, unless they lead back up."""
 
-    def visit(here: Path, above: frozenset[str]) -> Iterator[Path]:
-        real = os.path.realpath(here)
+    def visit(here: str, prefix: str, above: frozenset[Path]) -> Iterator[str]:
+        real = Path(os.path.realpath(here))
         if real in above:
             return
         with os.scandir(here) as scan:
             entries = [entry for entry in scan if not entry.name.startswith(".") and entry.name != "__MACOSX"]
         for entry in entries:
-            if os.path.isdir(entry):
-                yield from visit(Path(entry), above | {real})
-            elif not _PAPERWORK.fullmatch(entry.name):
-                yield Path(entry)
+            linked = entry.is_symlink()
+            if os.path.isdir(entry) if linked else entry.is_dir():
+                yield from visit(entry.path, f"{prefix}{entry.name}/", above | {real, *real.parents})
+            elif (linked or entry.is_file()) and not _PAPERWORK.fullmatch(entry.name):
+                yield prefix + entry.name
 
-    return visit(folder, frozenset())
-
-
-def _kind(name: str, suffixes: Mapping[str, Sequence[str]]) -> tuple[str, str]:
-    """A file's kind (empty if it has none of the extensions), and its extension."""
-    lower = name.lower()
-    for kind, endings in suffixes.items():
-        if lower.endswith(tuple(endings)):
-            return kind, max((ending for ending in endings if lower.endswith(ending)), key=len)
-    return "", Path(name).suffix
+    return visit(str(folder), "", frozenset())
 
 
-def _id(path: Path, suffix: str, base: Path, options: BatchOptions) -> str:
-    root = options.get("root")
-    if root is not None:
-        try:
-            path = Path(os.path.abspath(path)).relative_to(os.path.abspath(root))
-        except ValueError:
-            raise UsageError(f"{path} is not below --root {root}") from None
-    name = path.as_posix()
-    if options.get("id") != "path":
-        name = name if root is not None else path.relative_to(base).as_posix()
-        name = name[: len(name) - len(suffix)]
+def _suffix(name: str, known: Container[str]) -> str:
+    """A name's extension in lower case: its last two, such as .edf.gz, if those are known together."""
+    stem, last = os.path.splitext(name.lower())
+    both = os.path.splitext(stem)[1] + last
+    return both if both in known else last
+
+
+def _id(path: Path, below: str, suffix: str, options: BatchOptions) -> str:
+    if (root := options.get("root")) is not None:
+        whole, base = os.path.abspath(path), os.path.join(os.path.abspath(root), "")
+        if not whole.startswith(base):
+            raise UsageError(f"{path} is not below --root {root}")
+        below = whole.removeprefix(base).replace(os.sep, "/")
+    elif options.get("id") == "path":
+        below = path.as_posix()
+    name = below if options.get("id") == "path" else below[: len(below) - len(suffix)]
     return unicodedata.normalize("NFC", as_text(name))

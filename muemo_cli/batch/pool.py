@@ -14,7 +14,7 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Any
 
-from muemo_cli.batch.machine import THREAD_VARIABLES, one_thread
+from muemo_cli.batch.machine import THREAD_VARIABLES, keep_freed_memory, one_thread
 from muemo_cli.errors import MuemoError
 
 Work = Callable[[Any], Any]
@@ -140,7 +140,10 @@ def _serve(pipe: Any, work: Work, idle_seconds: float) -> None:
     global _starting
     _starting = threading.Lock()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for number in signal.valid_signals():
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
+    keep_freed_memory()
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
         if (parent := multiprocessing.parent_process()) and parent.pid != os.getppid():

@@ -1,17 +1,28 @@
-"""Running extractors over their files."""
+"""Running extractors over their files: what is left to do, where it runs, and the tables that result."""
 
 import os
-import sys
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
-from muemo_cli.batch.options import BatchOptions
+from muemo_cli import __version__
+from muemo_cli.batch.executor import inline, pooled
+from muemo_cli.batch.fingerprint import digest, fingerprint
+from muemo_cli.batch.journal import Journal, Packed, journal_path, lasting_journal, pack, passing_journal
+from muemo_cli.batch.machine import usable_cores
+from muemo_cli.batch.options import BatchOptions, check_options, output_file, parse_shard
+from muemo_cli.batch.sharding import shard_of, shard_record
 from muemo_cli.errors import MuemoError
-from muemo_cli.messages import progress
-from muemo_cli.tables.rows import Extractor, Rows, Source, rows_table
+from muemo_cli.messages import count, log, progress
+from muemo_cli.tables.metadata import with_metadata
+from muemo_cli.tables.rows import Extractor, Rows, Source, as_text, rows_table
+
+if TYPE_CHECKING:
+    from muemo_cli.batch.pool import Outcomes
 
 
 @dataclass(frozen=True)
@@ -24,50 +35,135 @@ class Job:
     """As JSON, everything that the values depend on besides the files: options, feature versions, the model."""
 
 
-_jobs: Sequence[Job] = ()
+class _Task(NamedTuple):
+    job: int
+    source: Source
+    key: bytes
+    """Stands for all that the result depends on."""
 
 
-def usable_cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+@dataclass(frozen=True)
+class _Results:
+    """Some tasks' rows, read from the journal each time that they are gone through."""
+
+    journal: Journal
+    tasks: Sequence[_Task]
+
+    def __iter__(self) -> Iterator[tuple[Source, Rows]]:
+        return ((task.source, self.journal.rows(task.key)) for task in self.tasks)
 
 
 def run_jobs(jobs: Sequence[Job], options: BatchOptions) -> list[pa.Table]:
     """One table for each job, its rows in the order of its sources. A file that fails gets an `error` row."""
-    tasks = [(number, source) for number, job in enumerate(jobs) for source in job.sources]
-    results: list[list[tuple[Source, Rows]]] = [[] for _ in jobs]
-    with progress("Reading files", len(tasks)) as advance:
-        for (number, source), rows in zip(tasks, _run(jobs, tasks, options), strict=True):
-            results[number].append((source, rows))
-            advance(1)
-    return [rows_table(done) for done in results]
+    check_options(options)
+    shard = parse_shard(text) if (text := options.get("shard")) else None
+    output, resuming = output_file(options), options.get("resume") or options.get("retry_failed")
+    if output and not resuming and sum(len(job.sources) for job in jobs) < 2 and not journal_path(output).exists():
+        output = None  # one file has no progress to save
+    settings = [fingerprint((__version__, job.settings, job.extractor)) if output or shard else b"" for job in jobs]
+    tasks = [
+        _Task(number, source, _key(settings[number], source) if output else digest(b"%d %d" % (number, rank)))
+        for number, job in enumerate(jobs)
+        for rank, source in enumerate(job.sources)
+        if not shard or shard_of(source.id, shard[1]) == shard[0]
+    ]
+    with lasting_journal(output) if output else passing_journal(len(tasks)) as journal:
+        or_failed = not options.get("retry_failed")
+        left = [task for task in tasks if not (resuming and journal.has(task.key, or_failed=or_failed))]
+        if resuming:
+            log.info("resuming: %s done, %s to do", count(len(tasks) - len(left), "file"), f"{len(left):,}")
+        elif 0 < (saved := sum(journal.has(task.key) for task in tasks)) < len(tasks):
+            log.info("starting afresh; --resume would reuse the saved results of %s", count(saved, "file"))
+        try:
+            _run(jobs, left, journal, options)
+        except (KeyboardInterrupt, SystemExit):
+            if output:
+                saved = sum(journal.has(task.key) for task in tasks)
+                log.warning("stopped with %s of %s saved; add --resume to go on", saved, count(len(tasks), "file"))
+            raise
+        results = [_Results(journal, [task for task in tasks if task.job == number]) for number in range(len(jobs))]
+        tables = [rows_table(own, scratch=str(output.parent) if output else None) for own in results]
+        if shard:
+            record = shard_record(shard, [job.sources for job in jobs], results, digest(b"".join(settings)))
+            tables = [with_metadata(table, shard=record) for table in tables]
+        # If nothing could be read, a disk may be away for now: the older results stay.
+        if output and any(journal.has(task.key, or_failed=False) for task in tasks):
+            journal.keep_only((task.key for task in tasks), journal_path(output))
+    return tables
 
 
-def _run(jobs: Sequence[Job], tasks: list[tuple[int, Source]], options: BatchOptions) -> Iterator[Rows]:
-    workers = min(options.get("jobs") or usable_cores(), len(tasks))
-    if workers <= 1:
-        _adopt(jobs)
-        yield from map(_attempt, tasks)
-        return
-    import multiprocessing
-
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    with context.Pool(workers, _adopt, (jobs,)) as pool:
-        yield from pool.imap(_attempt, tasks)
+def _key(settings: bytes, source: Source) -> bytes:
+    extra = [value for name, value in vars(source).items() if name not in ("id", "path", "kind")]
+    described = ascii((source.id, source.kind, os.path.abspath(source.path), _stamp(source))).encode()
+    return digest(settings + described + (fingerprint(extra) if extra else b""))
 
 
-def _adopt(jobs: Sequence[Job]) -> None:
-    global _jobs
-    _jobs = jobs
-
-
-def _attempt(task: tuple[int, Source]) -> Rows:
-    number, source = task
+def _stamp(source: Source) -> tuple[int, int] | None:
+    """A file's size and time; None if it is not there."""
     try:
-        return _jobs[number].extractor(source)
-    except MuemoError as error:
-        return Rows.failure(str(error))
-    except OSError as error:
-        return Rows.failure(error.strerror or str(error))
+        status = os.stat(source.path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def _run(jobs: Sequence[Job], tasks: Sequence[_Task], journal: Journal, options: BatchOptions) -> None:
+    """Do the tasks, and save each result as it arrives."""
+    if not tasks:
+        return
+    extractors, items = [job.extractor for job in jobs], [(task.job, task.source) for task in tasks]
+    timeout = options.get("timeout")
+    with ExitStack() as stack:
+        outcomes: Outcomes
+        if options.get("scheduler") or options.get("scheduler_file"):
+            from muemo_cli.batch.cluster import connect
+
+            cluster = stack.enter_context(connect(options.get("scheduler"), options.get("scheduler_file")))
+            outcomes = cluster.outcomes(partial(_attempt_afar, extractors), items, isolated=True, timeout=timeout)
+        elif len(items) == 1 and not timeout and sum(len(job.sources) for job in jobs) == 1:
+            outcomes = inline(partial(_attempt, extractors), items)
+        else:
+            # Even one job is a process of its own, so that a crash costs one row.
+            size = min(options.get("jobs") or usable_cores(), len(items))
+            outcomes = pooled(partial(_attempt, extractors), items, size, timeout)
+        advance = stack.enter_context(progress("Reading files", len(tasks)))
+        for index, result in stack.enter_context(closing(outcomes)):
+            task = tasks[index]
+            if isinstance(result, _Unseen):
+                if _stamp(task.source):
+                    raise MuemoError(
+                        f"the Dask worker on {result.host} cannot see {os.path.abspath(task.source.path)}; "
+                        "the files must be at the same path on every worker"
+                    )
+                result = result.failure
+            journal.add(task.key, _failure(result) if isinstance(result, Exception) else result)
+            advance(1)
+
+
+def _attempt(extractors: Sequence[Extractor], item: tuple[int, Source]) -> Packed:
+    try:
+        return pack(extractors[item[0]](item[1]))
     except Exception as error:
-        return Rows.failure(f"unexpected {type(error).__name__}: {error}")
+        return _failure(error)
+
+
+class _Unseen(NamedTuple):
+    """A worker found no such file. It has either vanished, or is out of that worker's reach."""
+
+    host: str
+    failure: Packed
+
+
+def _attempt_afar(extractors: Sequence[Extractor], item: tuple[int, Source]) -> Packed | _Unseen:
+    import socket
+
+    packed = _attempt(extractors, item)
+    return _Unseen(socket.gethostname(), packed) if packed.failed and not _stamp(item[1]) else packed
+
+
+def _failure(error: Exception) -> Packed:
+    if isinstance(error, MuemoError | OSError):
+        reason = getattr(error, "strerror", None) or str(error)
+    else:
+        reason = f"unexpected {type(error).__name__}: {error}"
+    return pack(Rows.failure(as_text(reason) or type(error).__name__))

@@ -4,18 +4,21 @@ import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Exit, Option
 
 from muemo_cli.cli.options import STDIN, Jobs
-from muemo_cli.cli.output import Output
+from muemo_cli.cli.output import WRITTEN, Output, refuse_part_of_input
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.messages import count, log
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from muemo_cli.batch.options import BatchOptions
 
 _FAILURES_SHOWN = 10
 
@@ -34,38 +37,80 @@ class Cluster:
 
 
 @dataclass
-class Batch(Output):
+class Batch(Cluster, Output):
     """A run over many files, and the table that it writes."""
 
-    jobs: Jobs = None
+    files_from: Annotated[
+        Path | None, Option(metavar="FILE", help="Also read the paths listed here (- for stdin), by line or NUL.")
+    ] = None
     root: Annotated[Path | None, Option(metavar="FOLDER", help="Ids are paths below this folder.")] = None
     id: Annotated[str, Option(metavar="name|path", help="With 'path', an id is a file's whole path.")] = "name"
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Do the I-th of N shares of the inputs. -o may be a folder.")
+    ] = None
+    resume: Annotated[bool, Option("--resume", help="Do only the files that -o's last run has not done.")] = False
+    retry_failed: Annotated[bool, Option("--retry-failed", help="Resume, and try the failed files again.")] = False
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="Give up on a file after this long.")] = None
     allow_failures: Annotated[str, Option(metavar="N|N%", help="Exit with 0 if no more inputs than this fail.")] = "0"
 
     def check(self, paths: Mapping[str, list[Path]]) -> None:
-        super().check(paths)
+        from muemo_cli.batch.options import check_options, parse_shard
+        from muemo_cli.tables.write import output_format
+
+        if self.shard is not None:
+            index, shards = parse_shard(self.shard)
+            self.shard = f"{index}/{shards}"
+            if self.output and self.output.is_dir():
+                self.output /= f"part-{index:0{len(str(shards))}}-of-{shards}.parquet"
+                paths = {**paths, "output": [self.output]}
+            self.format = self.format or (None if self.output and str(self.output) != "-" else "parquet")
+            if output_format(self.output or "", self.format) != "parquet" or str(self.output).endswith(".gz"):
+                raise UsageError("a shard must be Parquet, which records its place in the run; use -o NAME.parquet")
+        # Folders are searched for media, so the output may lie in one.
+        super().check({name: [p for p in own if name in WRITTEN or not p.is_dir()] for name, own in paths.items()})
         if not re.fullmatch(r"\d+|\d+(\.\d+)?%", self.allow_failures):
             raise UsageError("--allow-failures takes a number of files, such as 10, or a share, such as 2%")
+        check_options(self._options())
+        self._applied = [paths.get(name, []) for name in ("model", "labels")]
 
     def inputs(self, paths: list[Path] | None) -> list[Path]:
-        """The paths given to a command that also reads a table: with none, standard input."""
+        """The paths given to a command that also reads a table: with none, and no list, standard input."""
+        if self.files_from:
+            return paths or []
         if not paths and sys.stdin.isatty():
             raise UsageError("name some audio files or folders, or pipe in a table of features")
+        if self.output:
+            refuse_part_of_input(self.output, paths or [])
         return paths or [STDIN]
 
     def options(self) -> dict[str, Any]:
         """The `BatchOptions` for the API."""
-        return {"jobs": self.jobs, "root": self.root, "id": self.id, "output": self.output}
+        return {**self._options(), "files_from": self._listed}
+
+    def _options(self) -> "BatchOptions":
+        from muemo_cli.batch.options import BatchOptions
+
+        return cast(BatchOptions, {name: getattr(self, name) for name in BatchOptions.__annotations__})
+
+    @cached_property
+    def _listed(self) -> list[Path] | None:
+        """The list is read only once, since it may be a pipe."""
+        from muemo_cli.batch.inputs import listed_paths
+
+        return listed_paths(self.files_from) or None
 
     def finish(self, table: "pa.Table", *, piped: str) -> None:
         """Write the table, name the inputs that failed, and exit accordingly."""
+        if self.shard:
+            table = self._signed(table)
         present = [name for name in ("id", "path", "error") if name in table.column_names]
         rows = [(row.get("path") or row.get("id"), row.get("error")) for row in table.select(present).to_pylist()]
         inputs, failures = {name for name, _ in rows}, {name: reason for name, reason in rows if reason}
         for name, reason in list(failures.items())[:_FAILURES_SHOWN]:
             log.warning("%s: %s", name, reason)
-        if rows and all(reason for _, reason in rows):
-            if not (self.output and self.output.exists()):
+        # A shard may hold nothing but the run's few bad files, and is needed all the same.
+        if rows and all(reason for _, reason in rows) and not self.shard:
+            if not (self.output and self.output.is_file()):
                 self.write(table, piped=piped)
             raise Exit(1) if len(inputs) == 1 else MuemoError(f"all {len(inputs)} inputs failed")
         self.write(table, piped=piped, costly=len(inputs) > 1)
@@ -74,3 +119,12 @@ class Batch(Output):
             allowed = self.allow_failures
             if len(failures) > (float(allowed[:-1]) * len(inputs) / 100 if allowed.endswith("%") else int(allowed)):
                 raise Exit(3)
+
+    def _signed(self, table: "pa.Table") -> "pa.Table":
+        """A shard whose settings also cover the model and the labels, which are applied after the files are read."""
+        from muemo_cli.batch.fingerprint import fingerprint
+        from muemo_cli.tables.metadata import metadata, with_metadata
+
+        if not (shard := metadata(table).get("shard")) or f"{shard['index']}/{shard['count']}" != self.shard:
+            raise UsageError("--shard deals out files; it cannot split a table")
+        return with_metadata(table, shard=shard | {"settings": fingerprint((shard["settings"], self._applied)).hex()})

@@ -4,7 +4,6 @@ A command takes a group as one parameter, annotated with a dataclass whose field
 """
 
 import inspect
-import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
@@ -12,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import typer
+
+from muemo_cli.batch.machine import keep_freed_memory
 
 
 def flattened(command: Callable[..., None]) -> Callable[..., None]:
@@ -27,6 +28,7 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
         paths = {name: found for name, value in given.items() if (found := list(_paths(value)))}
         built = {name: groups[name](**{field: given.pop(field) for field in own}) for name, own in members.items()}
         _keep_pandas_out()
+        keep_freed_memory()
         for group in built.values():
             if hasattr(group, "check"):
                 group.check(paths)
@@ -34,7 +36,6 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
             command(**given, **built)
             sys.stdout.flush()
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise typer.Exit(141) from None
 
     flat = [member for name, own in parameters.items() for member in members.get(name, {name: own}).values()]

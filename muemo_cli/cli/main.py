@@ -3,8 +3,10 @@
 import inspect
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Annotated, Any
@@ -12,6 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from muemo_cli import COMMANDS, __version__
+from muemo_cli.batch.machine import THREAD_VARIABLES
 from muemo_cli.cli.groups import flattened
 from muemo_cli.errors import MuemoError
 from muemo_cli.messages import log, printable
@@ -61,19 +64,43 @@ def _muemo(
 
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(printable(f"muemo: {record.getMessage()}"), file=sys.stderr)
+        with suppress(OSError):  # a log that is full or closed is no reason to lose the work
+            print(printable(f"muemo: {record.getMessage()}"), file=sys.stderr)
 
 
 def main() -> None:
     """Run the command line."""
     # muemo spreads work over the cores itself, and one thread each keeps results the same whatever --jobs is.
-    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"):
+    for variable in THREAD_VARIABLES:
         os.environ.setdefault(variable, "1")
     log.addHandler(_Messages())
     log.setLevel(logging.INFO)
     log.propagate = False
     chosen = None if "_MUEMO_COMPLETE" in os.environ else "".join(sys.argv[1:2])
-    sys.exit(_run(build_app(chosen)))
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _stop)
+    try:
+        code = _run(build_app(chosen))
+    except KeyboardInterrupt:
+        code = 130
+    finally:
+        _drop_unwritable_output()
+    sys.exit(code)
+
+
+def _stop(number: int, _: object) -> None:
+    """Leave as Ctrl-C does, so that workers are stopped, progress is kept and temporary files are removed."""
+    signal.signal(number, signal.SIG_IGN)
+    raise SystemExit(128 + number)
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try once more to write it on its way out, complain, and change the exit code."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _run(app: typer.Typer) -> Any:
@@ -89,8 +116,6 @@ def _run(app: typer.Typer) -> Any:
     except MuemoError as error:
         log.error("%s", error)
         return error.exit_code
-    except KeyboardInterrupt:
-        return 130
     except OSError as error:
         log.error("%s%s", f"{error.filename}: " if error.filename else "", error.strerror or error)
     except Exception as error:

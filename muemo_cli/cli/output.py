@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +16,17 @@ if TYPE_CHECKING:
 
 WRITTEN = ("output", "predictions", "plot", "report", "export")
 """The options that name a file to write. Every other path is an input."""
+_STDOUT = ("-", "/dev/stdout")
+
+
+def refuse_part_of_input(output: Path, inputs: Iterable[Path]) -> None:
+    """Stop if the output would replace, or pass for, one of the parts in a folder that is read as a table."""
+    for folder in inputs:
+        if folder.is_dir() and folder.samefile(output.resolve().parent):
+            from muemo_cli.tables.parts import holds_parts, is_part
+
+            if is_part(output.name) and holds_parts(folder):
+                raise UsageError(f"{output} would be one of the parts in {folder}; write it outside that folder")
 
 
 @dataclass
@@ -31,14 +42,15 @@ class FileOutput:
 
         if self.quiet:
             log.setLevel(logging.WARNING)
-        if str(self.output) == "-":
+        if str(self.output) in _STDOUT:
             self.output = None
         inputs = [path for name, given in paths.items() if name not in WRITTEN for path in given]
-        outputs = [path for name in WRITTEN for path in paths.get(name, []) if str(path) != "-"]
+        outputs = [path for name in WRITTEN for path in paths.get(name, []) if str(path) not in _STDOUT]
         if len({path.resolve() for path in outputs}) < len(outputs):
             raise UsageError("two outputs have the same name; give each its own")
         for path in outputs:
             check_output(path, [*inputs, Path("/dev/stdin")])
+            refuse_part_of_input(path, inputs)
 
 
 @dataclass
@@ -65,6 +77,7 @@ class Output(FileOutput):
             log.info("wrote %s to %s", count(table.num_rows, "row"), self.output)
         elif self.format or not sys.stdout.isatty():
             write_stream(table, sys.stdout.buffer, self.format or piped)
+            sys.stdout.flush()
         else:
             from muemo_cli.report.views import print_view
 

@@ -4,7 +4,7 @@ import gzip
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 
@@ -43,9 +43,13 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Stop unless `path` can be written, and is none of `inputs`."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder; name a file to write")
-    if path.is_file() and any(other.exists() and path.samefile(other) for other in inputs):
-        raise UsageError(f"{path} is also an input; write to another file")
-    if _is_stream(path):
+    if path.is_file():
+        own = path.stat()
+        for other in inputs:
+            with suppress(OSError):
+                if os.path.samestat(own, os.stat(other)):
+                    raise UsageError(f"{path} is also an input; write to another file")
+    if is_stream(path):
         return
     folder = path.resolve().parent
     if not folder.is_dir():
@@ -57,7 +61,7 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A temporary name to write to, renamed to `path` if the block succeeds."""
-    if _is_stream(Path(path)):
+    if is_stream(Path(path)):
         yield Path(path)
         return
     final = Path(path).resolve()
@@ -72,9 +76,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
     except OSError as error:
         raise MuemoError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """True of /dev/null, /dev/stdout and named pipes, which are written to, never replaced."""
     return path.exists() and not path.is_file()

@@ -1,7 +1,8 @@
 """What a table says about itself, kept as JSON in its Arrow and Parquet metadata.
 
 Every table has `version`, `format` and `steps`. Others: `content` (what kind of result it is), `extractors` (the
-settings behind each kind of feature), `labels` (the columns that came from --labels), `scales` (targets' ranges).
+settings behind each kind of feature), `labels` (the columns that came from --labels), `scales` (targets' ranges),
+`shard` (which part of a sharded run it is).
 """
 
 import json
@@ -16,9 +17,10 @@ TABLE_FORMAT = 1
 _KEY = b"muemo"
 
 
-def metadata(table: pa.Table) -> dict[str, Any]:
+def metadata(table: pa.Table | pa.Schema) -> dict[str, Any]:
     """The table's muemo metadata; empty for a foreign table."""
-    found = json.loads((table.schema.metadata or {}).get(_KEY, b"{}"))
+    schema = table if isinstance(table, pa.Schema) else table.schema
+    found = json.loads((schema.metadata or {}).get(_KEY, b"{}"))
     if found.get("format", TABLE_FORMAT) > TABLE_FORMAT:
         raise MuemoError(f"this table was written by muemo {found.get('version')}, in a newer format; upgrade muemo")
     return dict(found)

@@ -1,6 +1,7 @@
 """The one reader of tables: Parquet, CSV, TSV, JSON and .xlsx, gzipped or not, told apart by their content."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from io import BytesIO
@@ -9,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.messages import log
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, plain, set_column
 from muemo_cli.tables.files import PathLike, decode_text, unpack
 from muemo_cli.tables.metadata import metadata
@@ -21,16 +23,35 @@ _KNOWN = (*KEYS, *BOOKKEEPING, "valence", "arousal", "energy", "artist", "album"
 
 
 def is_table_path(path: PathLike) -> bool:
-    """True if the name is that of a table, rather than of a recording or a folder of them."""
+    """True if the name is that of a table or a folder of parts, rather than of a recording or a folder of them."""
+    if os.path.isdir(path):
+        from muemo_cli.tables.parts import holds_parts
+
+        return holds_parts(Path(path))
     return str(path) == "-" or str(path).lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
 
 
 def read_table(source: TableLike) -> pa.Table:
-    """Read a table from a file, or from standard input if `source` is `-`. A table passes through."""
+    """Read a table from a file, a folder of Parquet parts, or standard input (`-`). A table passes through."""
+    table = read_part(source)
+    if not isinstance(source, pa.Table) and (shard := metadata(table).get("shard")) and shard["count"] > 1:
+        name = "standard input" if str(source) == "-" else source
+        log.warning(
+            "%s is only shard %d of %d; name the folder of shards for all", name, shard["index"], shard["count"]
+        )
+    return table
+
+
+def read_part(source: TableLike) -> pa.Table:
+    """Like `read_table`, for a caller who expects that the table may be one shard of several."""
     if isinstance(source, pa.Table):
         return _tidied(source)
     piped = str(source) == "-"
-    if piped and sys.stdin.isatty():
+    if not piped and os.path.isdir(source):
+        from muemo_cli.tables.parts import read_folder
+
+        return _tidied(read_folder(Path(source)))
+    if piped and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("expected a table: name a file, or pipe one in, as in `muemo extract clips/ | muemo ...`")
     try:
         data = sys.stdin.buffer.read() if piped else Path(source).read_bytes()

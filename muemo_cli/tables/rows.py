@@ -1,6 +1,6 @@
 """What an extractor is given and what it returns, and how the results become a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from muemo_cli.arrays import Array
 from muemo_cli.tables.columns import KEYS, float_column
+from muemo_cli.tables.spill import block_rows, spilled_table
 
 
 @dataclass(frozen=True)
@@ -50,26 +51,54 @@ def as_text(name: object) -> str:
     return str(name).encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
 
 
-def rows_table(results: Sequence[tuple[Source, Rows]]) -> pa.Table:
-    """One table of the results: keys, other fields, numbers, and then `path`, `error` and `notes`."""
-    layouts = dict.fromkeys(tuple(rows.names) for _, rows in results)
-    position = {name: index for index, name in enumerate(dict.fromkeys(name for names in layouts for name in names))}
-    places = {names: [position[name] for name in names] for names in layouts}
-    total = sum(len(rows.values) for _, rows in results)
-    values = np.full((total, len(position)), np.nan, order="F")
-    fields: dict[str, list[Any]] = {name: [None] * total for name in ("id", "path", "error", "notes")}
-    first = 0
+def rows_table(results: Iterable[tuple[Source, Rows]], *, scratch: str | None = None) -> pa.Table:
+    """One table of the results: keys, other fields, numbers, and then `path`, `error` and `notes`.
+
+    `results` is gone through twice and never held. A large table's numbers lie in a file in the folder `scratch`.
+    """
+    position: dict[str, int] = {}
+    places: dict[tuple[str, ...], Array] = {}
+    fields: dict[str, list[Any]] = {name: [] for name in ("id", "path", "error", "notes")}
+    total = 0
     for source, rows in results:
+        if (names := tuple(rows.names)) not in places:
+            places[names] = np.array([position.setdefault(name, len(position)) for name in names], dtype=np.intp)
         size = len(rows.values)
-        span = slice(first, first + size)
-        values[span, places[tuple(rows.names)]] = rows.values
         for name, cells in ({"id": [source.id] * size, "path": [as_text(source.path)] * size} | rows.fields).items():
-            if name not in fields:
-                fields[name] = [None] * total
-            fields[name][span] = cells
-        first += size
-    columns = {name: pa.array(cells, _TYPES.get(name)) for name, cells in fields.items()}
-    return arrange(pa.table(columns | {name: float_column(values[:, index]) for name, index in position.items()}))
+            column = fields.setdefault(name, [])
+            column.extend([None] * (total - len(column)))
+            column.extend(cells)
+        total += size
+    columns = {name: pa.array(c + [None] * (total - len(c)), _TYPES.get(name)) for name, c in fields.items()}
+    schema = pa.schema(dict.fromkeys(position, pa.float64()))
+    height = block_rows(len(position))
+    blocks = _blocks(results, places, (min(total, height), len(position))) if total and position else ()
+    batches = (_batch(block, schema) for block in blocks)
+    numbers = spilled_table(schema, batches, scratch) if total > height else pa.Table.from_batches(batches, schema)
+    return arrange(pa.table(columns | dict(zip(position, numbers.columns, strict=True))))
+
+
+def _blocks(
+    results: Iterable[tuple[Source, Rows]], places: dict[tuple[str, ...], Array], shape: tuple[int, int]
+) -> Iterator[Array]:
+    """All the numbers, in blocks of one shape (the last may be shorter). Each overwrites the one before."""
+    block, filled = np.full(shape, np.nan), 0
+    for _, rows in results:
+        values = rows.values
+        while len(values):
+            if filled == len(block):
+                yield block
+                block[:], filled = np.nan, 0
+            piece, values = values[: len(block) - filled], values[len(block) - filled :]
+            block[filled : filled + len(piece), places[tuple(rows.names)]] = piece
+            filled += len(piece)
+    yield block[:filled]
+
+
+def _batch(block: Array, schema: pa.Schema) -> pa.RecordBatch:
+    """A block as Arrow columns, which are slices of one array."""
+    height, flat = len(block), float_column(block.T.ravel())
+    return pa.record_batch([flat.slice(start, height) for start in range(0, block.size, height)], schema=schema)
 
 
 def arrange(table: pa.Table) -> pa.Table:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from muemo_cli.errors import UsageError, suggestion
 from muemo_cli.tables.files import PathLike, replacing
 from muemo_cli.tables.metadata import with_metadata
+from muemo_cli.tables.spill import block_rows, release_pages
 
 FORMATS = ("parquet", "csv", "tsv", "json")
 _FORMULA = re.compile(r"'*[=+@\t\r-]")
@@ -46,14 +47,47 @@ def write_table(table: pa.Table, path: PathLike, *, format: str | None = None) -
 def write_stream(table: pa.Table, stream: IO[bytes] | gzip.GzipFile, format: str) -> None:
     """Write a table to an open binary stream. Only Parquet keeps metadata and nested columns."""
     if format == "parquet":
-        from pyarrow import parquet
-
-        text_columns = [field.name for field in table.schema if pa.types.is_string(field.type)]
-        parquet.write_table(with_metadata(table), stream, use_dictionary=text_columns, row_group_size=16_384)
+        _parquet(with_metadata(table), stream)
         return
     flat = table.select([field.name for field in table.schema if not pa.types.is_struct(field.type)])
     for text in _json(flat) if format == "json" else _delimited(flat, "," if format == "csv" else "\t"):
         stream.write(text.encode())
+
+
+def _parquet(table: pa.Table, stream: IO[bytes] | gzip.GzipFile) -> None:
+    """The footer is written last and only on success: an interrupted table must not read as a shorter one."""
+    from pyarrow.parquet import ParquetWriter
+
+    text = [field.name for field in table.schema if pa.types.is_string(field.type)]
+    height = block_rows(table.num_columns)
+    gate = _Gate(stream)
+    with ParquetWriter(gate, table.schema, use_dictionary=text) as writer:
+        try:
+            for start in range(0, max(1, table.num_rows), height):
+                writer.write_table(table.slice(start, height))
+                release_pages()
+        except BaseException:
+            gate.stream = None
+            raise
+
+
+class _Gate:
+    """Passes bytes on to `stream` until that is taken away."""
+
+    closed = False
+
+    def __init__(self, stream: IO[bytes] | gzip.GzipFile) -> None:
+        self.stream: IO[bytes] | gzip.GzipFile | None = stream
+
+    def write(self, data: bytes) -> None:
+        if self.stream is not None:
+            self.stream.write(data)
+
+
+def _batches(table: pa.Table) -> Iterator[pa.RecordBatch]:
+    for batch in table.to_batches(max_chunksize=256):
+        yield batch
+        release_pages()
 
 
 def _delimited(table: pa.Table, delimiter: str) -> Iterator[str]:
@@ -63,7 +97,7 @@ def _delimited(table: pa.Table, delimiter: str) -> Iterator[str]:
         return buffer.getvalue()
 
     yield lines([map(_cell, table.column_names)])
-    for batch in table.to_batches(max_chunksize=1024):
+    for batch in _batches(table):
         columns = [c.to_pylist() if pa.types.is_floating(c.type) else map(_cell, c.to_pylist()) for c in batch.columns]
         yield lines(zip(*columns, strict=True))
 
@@ -77,7 +111,7 @@ def _cell(value: object) -> object:
 
 def _json(table: pa.Table) -> Iterator[str]:
     opening = "[\n"
-    for batch in table.to_batches(max_chunksize=1024):
+    for batch in _batches(table):
         for row in batch.to_pylist():
             finite = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
             yield opening + json.dumps(finite, ensure_ascii=False, default=str)

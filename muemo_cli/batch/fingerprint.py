@@ -1,0 +1,39 @@
+"""Digests that come out the same in every process and on every machine."""
+
+import hashlib
+import pickle
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+_MOST_BYTES_READ = 2**26
+
+
+def digest(data: bytes) -> bytes:
+    """Sixteen bytes that stand for `data`."""
+    return hashlib.blake2b(data, digest_size=16).digest()
+
+
+def fingerprint(thing: object) -> bytes:
+    """A digest of a picklable object's contents, and of the files that its `Path` members name."""
+    hasher = hashlib.blake2b(digest_size=16)
+    pickler = _Canonical(SimpleNamespace(write=hasher.update), protocol=4)
+    pickler.fast = True  # or the bytes would depend on which equal objects are the same object
+    pickler.dump(thing)
+    return hasher.digest()
+
+
+class _Canonical(pickle.Pickler):
+    """Pickles only to be hashed: nothing ever loads the result."""
+
+    def persistent_id(self, thing: Any) -> Any:
+        if isinstance(thing, set | frozenset):
+            return sorted(thing, key=repr)
+        if type(thing) is dict:
+            return sorted(thing.items(), key=lambda item: repr(item[0]))
+        if isinstance(thing, Path):
+            if not thing.is_file():
+                return str(thing)
+            with thing.open("rb") as file:
+                return thing.stat().st_size, digest(file.read(_MOST_BYTES_READ))
+        return None
