@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +57,17 @@ def open_tape(path: Path, *, stream: int | None = None) -> Iterator[Tape]:
     """A recording, mixed down to mono at its own rate."""
     with open_recording(path, stream=stream) as recording:
         yield Tape(downmix(recording.blocks(), recording.channels), recording.rate)
+
+
+@contextmanager
+def play_tape(path: Path, *, soundfont: Path | None = None, ring: float = 0.0, until: float = 0.0) -> Iterator[Tape]:
+    """The sound of a MIDI file, in mono. It rings on for `ring` seconds after the last note, or to the time `until`."""
+    from muemo_cli.midi.render import RATE, render
+    from muemo_cli.midi.score import read_score
+
+    score = read_score(path)
+    with closing(render(score, max(score.seconds + ring, until), soundfont=soundfont)) as blocks:
+        yield Tape(downmix(blocks, ("FL", "FR")), RATE)
 
 
 def cut(tape: Tape, spans: Sequence[Span], window: float | None, hop: float | None) -> Iterator[tuple[Span, float]]:

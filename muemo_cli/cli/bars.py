@@ -6,14 +6,6 @@ from typing import Annotated
 
 from typer import Option
 
-SoundFont = Annotated[
-    Path | None, Option("--soundfont", metavar="FILE", help="Play MIDI files with this .sf2 or .sf3, not TimGM6mb.")
-]
-BeatsPerBar = Annotated[
-    int | None,
-    Option("--beats-per-bar", metavar="N", help="For --bars on a recording with no MIDI file; 4 by default."),
-]
-
 
 @dataclass
 class Bars:
@@ -23,3 +15,15 @@ class Bars:
     summarise: Annotated[
         bool, Option("--summarise", "--summarize", help="Average each excerpt's bars, windows or segments.")
     ] = False
+
+
+@dataclass
+class Playing:
+    """The sound of a score, and the bars of a sound."""
+
+    beats_per_bar: Annotated[
+        int | None, Option(metavar="N", help="For --bars on a recording with no MIDI file; 4 by default.")
+    ] = None
+    soundfont: Annotated[
+        Path | None, Option(metavar="FILE", help="Play MIDI files with this .sf2 or .sf3 file, not with TimGM6mb.")
+    ] = None

@@ -7,7 +7,7 @@ from muemo_cli.midi import harmony, rhythm, voices
 from muemo_cli.midi.passage import Passage
 from muemo_cli.midi.summaries import Values
 from muemo_cli.tables.registry import Feature
-from muemo_cli.tonal.chords import CHORDS, INTERVAL_CLASSES, QUALITIES
+from muemo_cli.tonal.chords import CHORDS, INTERVAL_CLASSES
 
 VERSION = 1
 """Raised whenever a value changes, so that old models and half-done jobs are not mixed with new values."""
@@ -39,6 +39,7 @@ FEATURES = [
         ("drum_density", "1/s", "Drum strokes a second"),
         ("onset_density", "1/s", "Onsets a second, notes within 35 ms counting as one"),
         *_each("{}_density", "1/s", "Notes a second in the {} line", ("melody", "bass")),
+        ("density_spread", "ratio", "Standard deviation of the notes in each second, over their mean; needs 2 s"),
         ("gap_short", "s", "Time between onsets: 10th percentile"),
         ("gap_median", "s", "Time between onsets: median"),
         ("gap_long", "s", "Time between onsets: 90th percentile"),
@@ -72,6 +73,9 @@ FEATURES = [
         ("velocity_low", "1 to 127", "Velocity: 10th percentile"),
         ("velocity_high", "1 to 127", "Velocity: 90th percentile"),
         ("velocity_power", "1/s", "Squared velocity added up over a second, with 127 as 1"),
+        ("velocity_swell", "velocity", "Standard deviation of each second's mean velocity; needs 2 s"),
+        ("velocity_trend", "r", "Correlation of velocity with time: positive in a crescendo"),
+        ("velocity_by_pitch", "r", "Correlation of velocity with pitch"),
         *_each("{}_velocity", "1 to 127", "Mean velocity of the {} line", ("melody", "bass")),
         ("melody_accent", "velocity", "Mean change of velocity between melody notes"),
     ),
@@ -83,6 +87,7 @@ FEATURES = [
         ("pitch_low", "MIDI note", "Pitch: 10th percentile"),
         ("pitch_high", "MIDI note", "Pitch: 90th percentile"),
         ("pitch_range", "semitones", "From the lowest note to the highest"),
+        *_each("octave_{}", "share", "Notes in octave {}; middle C begins 4, and 1 and 6 are open", voices.OCTAVES),
         *_each("{}_pitch", "MIDI note", "Mean pitch of the {} line", ("melody", "bass")),
     ),
     *_family(
@@ -99,17 +104,28 @@ FEATURES = [
         ("major", "0 or 1", "Whether that key is major"),
         ("mode", "r", "Best fit to a major key less best fit to a minor key"),
         ("key_clarity", "r", "Best fit to a key"),
+        ("corpus_mode", "r", "Mode by Temperley's key profiles, which were counted in scores"),
+        ("corpus_mode_by_count", "r", "The same, with every note counting once, whatever its length"),
         ("local_mode", "r", "Mode in stretches of 2 s, averaged"),
         ("local_key_clarity", "r", "Key clarity in stretches of 2 s, averaged"),
         ("pitch_class_entropy", "bits", "How evenly the twelve pitch classes are used"),
-        *_each("degree_{}", "share", "Sounding time {} semitones above the tonic", range(12)),
-        *_each("quality_{}", "0 to 1", "How {} the pitch classes are, from their Fourier transform", QUALITIES),
+        ("chromatic", "share", "Notes outside the diatonic scale that holds the most"),
     ),
     *_family(
         "harmony",
         "chord",
-        *_each("chord_{}", "r", "Mean fit of each half second to this chord, on its best root: {}", CHORDS),
+        *_each("chord_{}", "share", "Half seconds whose best-fitting chord is of this kind: {}", harmony.QUALITIES),
+        *_each("fit_{}", "r", "Mean fit of each half second to this chord, on its best root: {}", CHORDS),
         ("chord_clarity", "r", "Mean fit of each half second to its best chord"),
+    ),
+    *_family(
+        "harmony",
+        "progression",
+        *_each(
+            "triad_{}", "share", "Seconds on this triad, with the piece moved to the white keys: {}", harmony.TRIADS
+        ),
+        *((f"progression_{name}", "share", f"Changes of triad {kind}") for name, kind in harmony.PROGRESSIONS.items()),
+        ("chord_rate", "1/s", "Changes of triad a second, judged once a second"),
         ("harmonic_change", "distance", "Mean move of the tonal centroid between stretches of 2 s"),
     ),
     *_family(
@@ -138,7 +154,7 @@ _SHORT_NAMES = [name.removeprefix("midi_") for name in NAMES]
 _DESCRIPTORS = (
     *(rhythm.tempo, rhythm.timing, rhythm.articulation),
     *(voices.dynamics, voices.register, voices.lines, voices.polyphony, voices.instruments),
-    *(harmony.tonality, harmony.sonority),
+    *(harmony.tonality, harmony.chord_qualities, harmony.intervals),
 )
 
 

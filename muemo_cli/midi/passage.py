@@ -79,6 +79,11 @@ class Passage:
         return candidates[~hidden.any(axis=0)]
 
     @cached_property
+    def class_counts(self) -> Array:
+        """How many of the sounding notes are of each pitch class."""
+        return np.bincount(self.sounding.pitch % 12, minlength=12)
+
+    @cached_property
     def roll(self) -> Array:
         """How many notes of each pitch class sound at each step: (steps, 12). Every note lasts at least a step."""
         notes, steps = self.sounding, max(1, math.ceil(self.seconds / STEP - 1e-6))

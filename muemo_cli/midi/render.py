@@ -2,7 +2,7 @@
 
 import ctypes
 import io
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing, redirect_stdout
 from functools import cache
 from importlib.util import find_spec
@@ -49,7 +49,7 @@ def check_soundfont(path: Path) -> None:
         raise UsageError(f"the SoundFont {path} is damaged or cut off; copy it again")
 
 
-def render(score: Score, seconds: float, *, soundfont: Path | None = None) -> Iterator[Array]:
+def render(score: Score, seconds: float, *, soundfont: Path | None = None) -> Generator[Array, None, None]:
     """The first `seconds` of a score's sound, as blocks of left and right by time, at `RATE`."""
     messages = _messages(score)
     total = round(seconds * RATE)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from muemo_cli.midi.passage import Passage
-from muemo_cli.midi.summaries import Values, mean, mean_and_spread, quantiles, shares
+from muemo_cli.midi.summaries import Values, correlation, mean, mean_and_spread, quantiles, shares
 
 FAMILIES = (
     *("piano", "mallets", "organ", "guitar", "bass", "strings", "ensemble", "brass", "reed", "pipe"),
@@ -12,7 +12,11 @@ FAMILIES = (
 """General MIDI's sixteen families of eight programs, and its drum channel."""
 MOVES = {"repeat": 0, "semitone": 1, "whole_tone": 2, "third": 3, "fourth_fifth": 5, "leap": 8}
 """Kinds of melodic interval, each with its smallest size in semitones."""
+OCTAVES = range(1, 7)
+"""Middle C begins the fourth. The first and the last take in all beyond them."""
 
+_OCTAVE_OF_PITCH = np.clip(np.arange(128) // 12 - 2, 0, len(OCTAVES) - 1)
+_OCTAVE_NAMES = [f"octave_{number}" for number in OCTAVES]
 _MOVE_OF_SIZE = np.searchsorted(list(MOVES.values()), np.arange(128), "right") - 1
 _MOVE_NAMES = [f"melody_{name}" for name in MOVES]
 _FAMILY_NAMES = [f"instrument_{name}" for name in FAMILIES]
@@ -20,10 +24,18 @@ _FAMILY_NAMES = [f"instrument_{name}" for name in FAMILIES]
 
 def dynamics(passage: Passage) -> Values:
     """How hard the notes are struck. Drums count."""
-    velocity = passage.struck.velocity
+    onset, velocity = passage.struck.onset, passage.struck.velocity
     values = {"velocity_power": velocity.dot(velocity) / 127**2 / passage.seconds}
     values["velocity_mean"], values["velocity_spread"] = mean_and_spread(velocity)
     values["velocity_low"], values["velocity_high"] = quantiles(velocity, 0.1, 0.9)
+    values["velocity_trend"] = correlation(onset, velocity)
+    values["velocity_by_pitch"] = correlation(passage.pitched.pitch, passage.pitched.velocity)
+    if len(onset) and passage.seconds >= 2:
+        second = (onset - passage.start + 1e-5).astype(int)
+        counts = np.bincount(second)
+        values["velocity_swell"] = mean_and_spread(np.bincount(second, velocity)[counts > 0] / counts[counts > 0])[1]
+        usual, spread = mean_and_spread(counts)
+        values["density_spread"] = spread / usual
     return values
 
 
@@ -33,7 +45,7 @@ def register(passage: Passage) -> Values:
     lowest, low, high, highest = quantiles(pitch, 0, 0.1, 0.9, 1)
     values = {"pitch_low": low, "pitch_high": high, "pitch_range": highest - lowest}
     values["pitch_mean"], values["pitch_spread"] = mean_and_spread(pitch)
-    return values
+    return values | shares(_OCTAVE_NAMES, np.bincount(_OCTAVE_OF_PITCH[pitch], minlength=len(OCTAVES)))
 
 
 def lines(passage: Passage) -> Values:
