@@ -1,42 +1,88 @@
-"""The `kernel` and `ridge` learners: penalised least squares that choose their own penalty on the training rows."""
+"""The `kernel` and `ridge` learners: penalised least squares that tune themselves on the training rows.
 
+`kernel` is kernel ridge regression with three additions. Features count by how strongly they go with the target.
+The kernel's width and the penalty are chosen on inner folds that keep groups whole. And the predictions of those folds
+show how to bend the output, which helps where ratings pile up at the end of a scale.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.learn.folds import group_folds
-from muemo_cli.learn.normal_scores import NormalScores
+from muemo_cli.learn.tamed import Tamed
 from muemo_cli.learn.training import Training
 
-EXACT_ROWS = 2000
-"""With more rows than this, the kernel is approximated from this many of them (Nyström)."""
+EXACT_ROWS = 3000
+LANDMARKS = 1500
+"""With over `EXACT_ROWS` rows, the kernel is approximated from this many of them (Nyström)."""
 
-_PENALTIES = np.geomspace(0.003, 30, 9)
+_GAMMAS = (0.45, 1.8, 7.2)
+_USUAL_PENALTY = 0.15
+_PENALTIES = _USUAL_PENALTY * 3.0 ** np.arange(-3, 6)
+_TUNING_ROWS = 900
+_KNOTS = 17
 _BLOCK = 4096
 
 
 @dataclass(frozen=True)
-class KernelRidge:
-    """A weighted sum of likenesses to stored rows."""
+class Expansion:
+    """Some outputs, as weighted sums of likenesses to the stored rows."""
 
-    scaler: NormalScores
-    centres: Array
-    gamma: float
+    relevance: Array
+    """How much each feature's squared difference counts in a distance."""
     weights: Array
+    """Stored rows by outputs."""
     offset: Array
+    bend: Array
+    """For one rating, some raw outputs and what to add at each, in two rows. Empty for classes."""
+
+
+@dataclass(frozen=True)
+class KernelRidge:
+    """A fitted `kernel` learner."""
+
+    scaler: Tamed
+    rows: Array
+    """Training rows, scaled, in half precision."""
+    expansions: list[Expansion]
+
+    @cached_property
+    def _stored(self) -> tuple[Array, list[Array]]:
+        rows = self.rows.astype(np.float32)
+        return rows, [_squares(rows, part.relevance) for part in self.expansions]
 
     def predict(self, x: Array) -> Array:
-        z = self.scaler.transform(x)
-        blocks = [_likeness(z[at : at + _BLOCK], self.centres, self.gamma) @ self.weights for at in _starts(z)]
-        return np.concatenate(blocks) + self.offset
+        z, (rows, squares) = self.scaler.transform(x), self._stored
+        outputs = []
+        for part, own in zip(self.expansions, squares, strict=True):
+            blocks = [_likeness(z[block], rows, part.relevance, own) @ part.weights for block in _blocks(len(z))]
+            raw = np.concatenate(blocks)
+            outputs.append(part.offset + raw + (np.interp(raw, *part.bend) if part.bend.size else 0))
+        return np.hstack(outputs)
+
+
+@dataclass(frozen=True)
+class KernelBlend:
+    """Two models of the same ratings over one set of stored rows, and a gate that says how far to trust the second."""
+
+    kernel: KernelRidge
+    """Outputs: the first model's ratings, the second's, and the gate."""
+
+    def predict(self, x: Array) -> Array:
+        outputs = self.kernel.predict(x)
+        first, second = np.hsplit(outputs[:, :-1], 2)
+        return first + outputs[:, -1:].clip(0, 1) * (second - first)
 
 
 @dataclass(frozen=True)
 class Ridge:
-    """A weighted sum of the features' normal scores."""
+    """A fitted `ridge` learner: a weighted sum of scaled features."""
 
-    scaler: NormalScores
+    scaler: Tamed
     weights: Array
     offset: Array
 
@@ -44,45 +90,149 @@ class Ridge:
         return self.scaler.transform(x) @ self.weights + self.offset
 
 
-def fit_kernel(data: Training, *, seed: int = 0, gamma: float = 0.25, alpha: float | None = None) -> KernelRidge:
-    """Kernel ridge regression with a Gaussian kernel on normal scores."""
-    scaler = NormalScores.fit(data.x)
-    z, offset = scaler.transform(data.x), data.y.mean(axis=0)
-    centres = z[np.sort(np.random.default_rng(seed).permutation(len(z))[:EXACT_ROWS])]
-    values, vectors = np.linalg.eigh(_likeness(centres, centres, gamma))
-    basis = vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
-    mapped = np.concatenate([_likeness(z[at : at + _BLOCK], centres, gamma) @ basis for at in _starts(z)])
-    weights = _penalised(mapped, data.y - offset, data.groups, seed, _PENALTIES if alpha is None else [alpha])
-    return KernelRidge(scaler, centres, gamma, basis @ weights, offset)
+def fit_kernel(data: Training, *, seed: int = 0, gamma: float | None = None, alpha: float | None = None) -> KernelRidge:
+    """Kernel ridge regression. `gamma` (the kernel's narrowness) and `alpha` (the penalty) are tuned unless given.
+
+    Each rating is fitted by itself, on the rows where it is not NaN.
+    """
+    scaler = Tamed.fit(data.x)
+    z = scaler.transform(data.x)
+    exact = len(z) <= EXACT_ROWS
+    kept = slice(None) if exact else np.sort(np.random.default_rng(seed).permutation(len(z))[:LANDMARKS])
+    z[kept] = rows = z[kept].astype(np.float16)
+    expansions = []
+    for y in [data.y] if data.classify else np.hsplit(data.y, data.y.shape[1]):
+        known = np.isfinite(y[:, 0])
+        own, offset = z if known.all() else z[known], y[known].mean(axis=0)
+        y = y[known] - offset
+        narrowness, penalty, guesses, truth = _tune(own, y, data.groups[known], seed, gamma, alpha)
+        relevance = narrowness * _relevance(own, y)
+        if exact:
+            weights = np.zeros((len(z), y.shape[1]))
+            weights[known] = _solve(_likeness(own, own, relevance), y, penalty)
+        else:
+            weights = _low_rank(own, y, z[kept], relevance, penalty)
+        bend = np.empty((2, 0)) if data.classify else _bend(guesses[:, 0], truth[:, 0])
+        expansions.append(Expansion(relevance, weights, offset, bend))
+    return KernelRidge(scaler, rows, expansions)
 
 
 def fit_ridge(data: Training, *, seed: int = 0, alpha: float | None = None) -> Ridge:
-    """Ridge regression on normal scores."""
-    scaler = NormalScores.fit(data.x)
+    """Ridge regression on scaled features. The penalty `alpha` is tuned for each rating unless given."""
+    scaler = Tamed.fit(data.x)
     z, offset = scaler.transform(data.x).astype(float), data.y.mean(axis=0)
-    penalties = _PENALTIES * z.shape[1] if alpha is None else [alpha]
-    weights = _penalised(z - z.mean(axis=0), data.y - offset, data.groups, seed, penalties)
-    return Ridge(scaler, weights, offset - z.mean(axis=0) @ weights)
-
-
-def _penalised(x: Array, y: Array, groups: Array, seed: int, penalties: Array | list[float]) -> Array:
-    gram, cross = x.T @ x, x.T @ y
-    folds = group_folds(groups, 5, seed)
+    centre, y = z.mean(axis=0), data.y - offset
+    z -= centre
+    # With more features than rows, only the directions that the rows span matter.
+    basis = np.linalg.qr(z.T)[0] if z.shape[1] > len(z) else None
+    z = z if basis is None else z @ basis
+    gram, cross = z.T @ z, z.T @ y
+    penalties = np.geomspace(1e-2, 1e6, 25) if alpha is None else np.array([alpha])
     errors = np.zeros((len(penalties), y.shape[1]))
-    for fold in np.unique(folds):
-        held, truth = x[folds == fold], y[folds == fold]
-        values, vectors = np.linalg.eigh(gram - held.T @ held)
-        left, right = held @ vectors, vectors.T @ (cross - held.T @ truth)
-        errors += [((left / (values + penalty) @ right - truth) ** 2).sum(axis=0) for penalty in penalties]
+    for held in _inner_folds(data.groups, seed) if alpha is None else ():
+        values, vectors = np.linalg.eigh(gram - z[held].T @ z[held])
+        left, right = z[held] @ vectors, vectors.T @ (cross - z[held].T @ y[held])
+        errors += [((left @ (right / (values + penalty)[:, None]) - y[held]) ** 2).sum(axis=0) for penalty in penalties]
+    best = errors.sum(axis=1, keepdims=True).argmin(axis=0) if data.classify else errors.argmin(axis=0)
     values, vectors = np.linalg.eigh(gram)
-    return vectors @ (vectors.T @ cross / (values[:, None] + np.asarray(penalties)[errors.argmin(axis=0)]))
+    weights = vectors @ (vectors.T @ cross / (values[:, None] + penalties[best] + 1e-9))
+    weights = weights if basis is None else basis @ weights
+    return Ridge(scaler, weights, offset - centre @ weights)
 
 
-def _likeness(a: Array, b: Array, gamma: float) -> Array:
-    a, b = a.astype(float), b.astype(float)
-    squares = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
-    return np.exp(-gamma * np.maximum(squares, 0) / a.shape[1])
+def _tune(
+    z: Array, y: Array, groups: Array, seed: int, gamma: float | None, alpha: float | None
+) -> tuple[float, float, Array, Array]:
+    """The best narrowness and penalty, with the inner folds' predictions under them and the true values."""
+    sample = np.sort(np.random.default_rng(seed).permutation(len(z))[:_TUNING_ROWS])
+    z, y, groups = z[sample], y[sample], groups[sample]
+    folds = []
+    for held in _inner_folds(groups, seed):
+        rest = z[~held]
+        mean = y[~held].mean(axis=0)
+        distances = _distances(z, rest, _relevance(rest, y[~held] - mean))
+        folds.append((distances[~held], distances[held], y[~held] - mean, mean, y[held]))
+    truth = np.concatenate([fold[-1] for fold in folds] or [y[:0]])
+    tried: dict[tuple[float, float], tuple[float, Array]] = {}
+
+    def error(narrowness: float, penalty: float) -> float:
+        if (narrowness, penalty) not in tried:
+            guesses = np.concatenate(
+                [
+                    np.exp(-narrowness * across) @ _solve(np.exp(-narrowness * within), taught, penalty) + mean
+                    for within, across, taught, mean, _ in folds
+                ]
+                or [truth]
+            )
+            # Inner folds are noisy, so an unusual setting has to win by more than chance would give it.
+            unusual = np.log(penalty / _USUAL_PENALTY) ** 2 + np.log(narrowness / _GAMMAS[0]) ** 2
+            tried[narrowness, penalty] = (np.square(guesses - truth).sum() + 1e-30) * (1 + unusual / len(y)), guesses
+        return tried[narrowness, penalty][0]
+
+    # Walk downhill on the grid from the usual settings.
+    gammas, penalties = (_GAMMAS if gamma is None else [gamma]), (_PENALTIES if alpha is None else [alpha + 1e-9])
+    here = (0, 3 if alpha is None else 0)
+    while True:
+        steps = [(here[0] + a, here[1] + b) for a, b in ((0, 0), (0, -1), (0, 1), (1, 0))]
+        inside = [(a, b) for a, b in steps if a < len(gammas) and 0 <= b < len(penalties)]
+        best = min(inside, key=lambda step: error(gammas[step[0]], penalties[step[1]]))
+        if best == here:
+            chosen = float(gammas[here[0]]), float(penalties[here[1]])
+            return *chosen, tried[chosen][1], truth
+        here = best
 
 
-def _starts(rows: Array) -> range:
-    return range(0, max(len(rows), 1), _BLOCK)
+def _inner_folds(groups: Array, seed: int) -> Iterator[Array]:
+    """Which rows each inner fold holds out. A single group can only be split by row."""
+    folds = group_folds(groups if groups.min() < groups.max() else np.arange(len(groups)), 5, seed)
+    return (folds == fold for fold in range(folds.max() + 1) if folds.max())
+
+
+def _relevance(z: Array, y: Array) -> Array:
+    """Weights that sum to 1: a quarter shared equally, the rest by each feature's squared correlation with `y`."""
+    variance = np.einsum("ij,ij->j", z, z) / len(z) - z.mean(axis=0) ** 2
+    strength = np.square(z.T @ (y / (np.abs(y).max() or 1)).astype(np.float32)).sum(axis=1) / (variance + 1e-3) + 1e-20
+    return (0.25 / len(strength) + 0.75 * strength / strength.sum()).astype(np.float32)
+
+
+def _bend(guesses: Array, truth: Array) -> Array:
+    """A smooth correction of raw outputs, from how held-out guesses missed. Little evidence gives little bend."""
+    if len(guesses) < 20 or not guesses.std() or not truth.std():
+        return np.empty((2, 0))
+    knots = np.linspace(guesses.min(), guesses.max(), _KNOTS)
+    near, among = (np.exp(-0.5 * ((points[:, None] - knots) / truth.std()) ** 2) for points in (guesses, knots))
+    weights = _solve(near.T @ near + 10 * among, near.T @ (truth - guesses), 1e-6)
+    return np.stack([knots, among @ weights])
+
+
+def _low_rank(z: Array, y: Array, landmarks: Array, relevance: Array, penalty: float) -> Array:
+    """Weights on the landmarks, from one pass over the rows."""
+    gram, cross = penalty * _likeness(landmarks, landmarks, relevance), np.zeros((len(landmarks), y.shape[1]))
+    for block in _blocks(len(z)):
+        likeness = _likeness(z[block], landmarks, relevance)
+        gram += likeness.T @ likeness
+        cross += likeness.T @ y[block]
+    return _solve(gram, cross, 1e-5)
+
+
+def _solve(matrix: Array, right: Array, penalty: float) -> Array:
+    """Changes `matrix`."""
+    matrix.flat[:: len(matrix) + 1] += penalty
+    return np.linalg.solve(matrix, right)
+
+
+def _squares(z: Array, relevance: Array) -> Array:
+    return np.square(z) @ relevance
+
+
+def _distances(a: Array, b: Array, relevance: Array, b_squares: Array | None = None) -> Array:
+    b_squares = _squares(b, relevance) if b_squares is None else b_squares
+    return np.maximum(_squares(a, relevance)[:, None] + b_squares - 2 * (a * relevance) @ b.T, 0).astype(float)
+
+
+def _likeness(a: Array, b: Array, relevance: Array, b_squares: Array | None = None) -> Array:
+    return np.exp(-_distances(a, b, relevance, b_squares))
+
+
+def _blocks(rows: int) -> list[slice]:
+    return [slice(at, at + _BLOCK) for at in range(0, max(rows, 1), _BLOCK)]

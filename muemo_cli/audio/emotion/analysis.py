@@ -92,17 +92,19 @@ class Analysis:
     def peaks(self) -> Peaks:
         """Spectral peaks that stand above their surroundings and within 50 dB of the frame's strongest."""
         spectrum, logs = self.long, self.log_long
-        around = np.repeat(np.exp(logs @ _surroundings()), 8, axis=1)[:, 1:-1]
-        inner = spectrum[:, 1:-1]
+        bins = spectrum.shape[1]
+        around = np.exp(logs @ _surroundings())
         floor = np.maximum(1.5 * around, 0.003 * spectrum.max(axis=1, keepdims=True))
-        found = (inner > spectrum[:, :-2]) & (inner >= spectrum[:, 2:]) & (inner > floor)
-        found[:, :6] = False
-        frame, at = np.nonzero(found)
-        left, top, right = (logs[frame, at + step] for step in range(3))
+        found = spectrum > np.repeat(floor, 8, axis=1)
+        found[:, :7] = found[:, -1] = False
+        flat, rising = logs.ravel(), logs.ravel()[1:] > logs.ravel()[:-1]
+        cell = 1 + np.flatnonzero(found.ravel()[1:-1] & rising[:-1] & ~rising[1:])
+        left, top, right = flat[cell - 1], flat[cell], flat[cell + 1]
         shift = 0.5 * (left - right) / np.minimum(left - 2 * top + right, -1e-6)
         amplitude = np.exp(top - 0.25 * (left - right) * shift)
-        hertz = (at + 1 + shift).astype(np.float32) * np.float32(RATE / LONG)
-        return Peaks(frame, hertz, amplitude, amplitude - around[frame, at])
+        frame = cell // bins
+        hertz = ((cell - frame * bins).astype(np.float32) + shift) * np.float32(RATE / LONG)
+        return Peaks(frame, hertz, amplitude, amplitude - around.ravel()[cell >> 3])
 
     @cached_property
     def pitches(self) -> Array:
@@ -122,7 +124,7 @@ class Analysis:
 
     @cached_property
     def notes(self) -> Array:
-        """Strength of the notes being played: `partials` explained as harmonic series, by non-negative least squares."""
+        """Strength of the notes being played: `partials` explained as harmonic series, by non-negative fitting."""
         series = _harmonic_series()
         heard, overlap = self.partials**0.7 @ series.T, series @ series.T
         notes = heard.copy()

@@ -67,6 +67,11 @@ def summary_and_change(series: Array, weights: Array, lag: int) -> Array:
     return np.concatenate([summary(series, weights), [mean(np.abs(series[lag:] - series[:-lag]), weights[lag:])]])
 
 
+def percentiles(series: Array, levels: Iterable[float]) -> Array:
+    """The values that `levels` percent of the series lie under. A sort is quicker than `np.percentile`."""
+    return np.sort(series, axis=0)[[round(level / 100 * (len(series) - 1)) for level in levels]]
+
+
 def skew(series: Array) -> Array:
     """Skewness over time."""
     centred = series - series.mean(axis=0)

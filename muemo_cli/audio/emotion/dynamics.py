@@ -6,7 +6,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.audio.emotion.analysis import Analysis
-from muemo_cli.audio.emotion.describe import describes, each, skew, smoothed
+from muemo_cli.audio.emotion.describe import describes, each, percentiles, skew, smoothed
 
 _PERCENTILES = (5, 25, 50, 75, 95)
 _SPANS = {"50ms": 4, "200ms": 17, "800ms": 69}
@@ -25,8 +25,8 @@ _SPANS = {"50ms": 4, "200ms": 17, "800ms": 69}
 )
 def level(sound: Analysis) -> Iterator[Array | float]:
     decibels = 10 * np.log10(sound.power)
-    yield np.percentile(decibels, _PERCENTILES)
-    yield np.percentile(sound.sones.sum(axis=1), _PERCENTILES)
+    yield percentiles(decibels, _PERCENTILES)
+    yield percentiles(sound.sones.sum(axis=1), _PERCENTILES)
     arch, slope, _ = np.polyfit(np.linspace(-0.5, 0.5, len(decibels)), np.maximum(decibels, -30), 2)
     yield slope
     yield -arch / 4
@@ -55,7 +55,7 @@ def swell(sound: Analysis) -> Iterator[Array | float]:
         span = min(span, len(loudness) // 2)
         curve = smoothed(loudness, span) / loudness.mean()
         change = curve[span:] - curve[:-span]
-        yield np.array([np.abs(change).mean(), np.percentile(change, 98), skew(change), (change > 0).mean()])
+        yield np.array([np.abs(change).mean(), *percentiles(change, [98]), skew(change), (change > 0).mean()])
 
 
 DESCRIPTORS = [level, swell]

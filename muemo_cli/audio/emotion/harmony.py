@@ -7,12 +7,13 @@ import numpy as np
 
 from muemo_cli.arrays import Array, ratio
 from muemo_cli.audio.emotion.analysis import NOTES, Analysis, chroma
-from muemo_cli.audio.emotion.describe import SUMMARY, describes, each, mean, smoothed, summary
+from muemo_cli.audio.emotion.describe import SUMMARY, describes, each, mean, percentiles, smoothed, summary
 from muemo_cli.tonal import chords, keys
 
 _SCALES = {"chord": "over 0.4 s", "bar": "over 2 s", "clip": "over the whole clip"}
 _BASS = np.interp(np.arange(NOTES), [0, 6, 20, 30], [0.3, 1, 1, 0]).astype(np.float32)
 _BODY = np.interp(np.arange(NOTES), [4, 22, 56, 80], [0, 1, 1, 0]).astype(np.float32)
+_TREBLE = np.interp(np.arange(NOTES), [40, 52], [0, 1]).astype(np.float32)
 
 
 @lru_cache(maxsize=1)
@@ -142,6 +143,47 @@ def progression(sound: Analysis) -> Iterator[Array | float]:
     yield mean(mean(likeness, weights), weights)
 
 
+_TONALITY = {name: f"how {name.replace('_', '-')} they are" for name in chords.QUALITIES} | {
+    "semitones": "their share of semitone clashes (logarithm)",
+    "tritones": "their share of tritones (logarithm)",
+    "key_clarity": "their best fit to a key",
+    "mode": "major (positive) or minor",
+}
+_LAYERS = {
+    "treble": "The partials in the treble",
+    "struck": "The notes that start within two seconds",
+    "struck_clip": "All the notes that start",
+}
+
+
+@describes(
+    "harmony",
+    "layer",
+    each("{0}_{1}", "ratio", "{0}: {1}", _LAYERS, _TONALITY),
+    each(
+        "harmony_{1}_p{0}",
+        "ratio",
+        "The notes over 0.4 s, percentile {0}: {1}",
+        (10, 90),
+        dict(list(_TONALITY.items())[4:]),
+    ),
+)
+def layer(sound: Analysis) -> Iterator[Array]:
+    body, weights = _chromas(sound)["chord"]
+    yield mean(_tonality(smoothed(chroma(sound.partials**0.7 * _TREBLE), 7)[::3]), weights)
+    struck = chroma(np.maximum(sound.notes[2:] - sound.notes[:-2], 0) ** 2 * _BODY)
+    yield mean(_tonality(np.sqrt(np.abs(smoothed(struck, 43)[::6]))), sound.long_weights[2::6])
+    yield _tonality(np.sqrt(struck.mean(axis=0, keepdims=True)))
+    yield percentiles(np.nan_to_num(_tonality(body)[:, 4:]), (10, 90))
+
+
+def _tonality(classes: Array) -> Array:
+    """Each frame's `_TONALITY`."""
+    fits = keys.profile_fits(classes, keys.KRUMHANSL)
+    clashes = np.log(chords.interval_content(classes**2)[:, [0, 5]] + 0.003)
+    return np.column_stack([chords.qualities(classes), clashes, keys.key_clarity(fits), keys.mode(fits)])
+
+
 def _shares(strengths: Array) -> Array:
     return strengths / (strengths.sum(axis=1, keepdims=True) + 1e-30)
 
@@ -158,4 +200,4 @@ def _by_interval(first: Array, second: Array) -> Array:
     return ratio(totals, totals.sum())
 
 
-DESCRIPTORS = [chord, interval, key, progression]
+DESCRIPTORS = [chord, interval, key, progression, layer]

@@ -12,6 +12,7 @@ from muemo_cli.audio.emotion.describe import (
     describes,
     each,
     mean,
+    percentiles,
     smoothed,
     summary,
     summary_and_change,
@@ -61,16 +62,18 @@ def register(sound: Analysis) -> Iterator[Array]:
 def tuning(sound: Analysis) -> Iterator[Array]:
     peaks, size = sound.peaks, len(sound.long)
     fit = np.cos(np.float32(2 * np.pi) * sound.pitches) * peaks.prominence
-    place = np.searchsorted([LOWEST_NOTE + 26, LOWEST_NOTE + 48], sound.pitches)
+    place = (sound.pitches > LOWEST_NOTE + 26).astype(int) + (sound.pitches > LOWEST_NOTE + 48)
     yield ratio(np.bincount(place, fit, 3), np.bincount(place, peaks.prominence, 3))
     strength = np.bincount(peaks.frame, peaks.prominence, size)
     yield summary(ratio(np.bincount(peaks.frame, fit, size), strength), sound.long_weights)
     yield summary(strength / sound.long.sum(axis=1), sound.long_weights)
-    order = peaks.frame * 200.0 + sound.pitches
-    after = np.clip(np.searchsorted(order, order + 199.4), 0, max(len(order) - 1, 0))
-    glide = np.abs(order[after] - order - 200)
-    weight = peaks.prominence * (glide < 0.6)
-    yield ratio(np.bincount(place, weight * np.log(glide + 0.005), 3), np.bincount(place, weight, 3))
+    # Each partial is compared with the one on its semitone in the frame before.
+    cell = peaks.frame * 128 + np.round(sound.pitches).astype(int)
+    earlier = np.full((size + 1) * 128, np.nan, np.float32)
+    earlier[cell + 128] = sound.pitches
+    glide = np.abs(earlier[cell] - sound.pitches)
+    weight = peaks.prominence * np.isfinite(glide)
+    yield ratio(np.bincount(place, weight * np.log(np.fmin(glide, 1) + 0.005), 3), np.bincount(place, weight, 3))
 
 
 _LAGS = {"90ms": 2, "280ms": 6, "700ms": 15}
@@ -119,7 +122,7 @@ def melody(sound: Analysis) -> Iterator[Array | float]:
     yield np.count_nonzero(np.diff(held)) * NOTE_RATE / len(top)
     yield summary(top.astype(float), sound.long_weights)[1]
     yield mean(steady[:, 26:70].max(axis=1) / steady.sum(axis=1), sound.long_weights)
-    yield ratio(np.percentile(steady[::3], 20, axis=0).sum(), steady.mean(axis=0).sum())
+    yield ratio(percentiles(steady[::3], [20]).sum(), steady.mean(axis=0).sum())
     step = notes[1:] - notes[:-1]
     yield ratio((step * step * step).sum(), (step * step * np.abs(step)).sum())
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from muemo_cli.arrays import Array, ratio
-from muemo_cli.audio.emotion.analysis import FRAME_RATE, MELS, Analysis, in_bands
-from muemo_cli.audio.emotion.describe import describes, each, mean, skew, smoothed
-from muemo_cli.audio.emotion.timbre import BAND_NAMES
+from muemo_cli.audio.emotion.analysis import FRAME_RATE, LONG, MELS, Analysis, in_bands
+from muemo_cli.audio.emotion.describe import describes, each, mean, percentiles, skew, smoothed
+from muemo_cli.audio.emotion.timbre import BAND_NAMES, OCTAVES, cosines, octaves
 from muemo_cli.audio.spectra import frames, hann
 
 _REGISTERS = ("bass", "low_middle", "high_middle", "treble")
@@ -53,14 +53,17 @@ def attack(sound: Analysis) -> Iterator[Array]:
     each(
         "figuration_{1}_{0}", "log", "How strongly notes in the {1} change {0} times a second", _RATE_NAMES, _REGISTERS
     ),
-    each("regularity_{0}", "log", "How regular the movement at {0} times a second is", _RATE_NAMES),
+    each(
+        "regularity_{0}",
+        "log",
+        "How regular the movement at {0} times a second is",
+        dict(list(_RATE_NAMES.items())[1:]),
+    ),
 )
 def modulation(sound: Analysis) -> Iterator[Array]:
     loudness = sound.sones / (sound.sones.mean(axis=0) + 0.2 * sound.sones.mean())
     size = 256
-    padded = np.pad(loudness, ((0, max(0, size - len(loudness))), (0, 0)), mode="symmetric")
-    pieces = np.lib.stride_tricks.sliding_window_view(padded.T.copy(), size, axis=1)[:, :: size // 2]
-    spectra = np.fft.rfft((pieces - pieces.mean(axis=2, keepdims=True)) * hann(size), norm="forward")
+    spectra = _movement(loudness, size, size // 2)
     rates = np.arange(size // 2 + 1) * FRAME_RATE / size
     ranges = np.stack([(rates >= low) & (rates < high) for low, high in pairwise(_RATES)]).astype(np.float32)
     together = np.abs(np.tensordot(_IN_REGISTERS.T, spectra, 1)) ** 2 + 1e-10
@@ -68,8 +71,35 @@ def modulation(sound: Analysis) -> Iterator[Array]:
     for power in (together, apart):
         yield np.log(np.sqrt(np.maximum(power @ ranges.T, 1e-10)).mean(axis=1)).T
     overall = together.sum(axis=0)
-    ranges /= ranges.sum(axis=1, keepdims=True)
+    ranges = ranges[1:] / ranges[1:].sum(axis=1, keepdims=True)
     yield (np.log(overall @ ranges.T) - np.log(overall) @ ranges.T).mean(axis=0)
+
+
+_GRAINS = {"whole": "as a whole", "broad": "in broad regions", "medium": "in narrow regions", "fine": "band by band"}
+_TEXTURE_RATES = {"1hz": "0.7 to 2", "2hz": "2 to 4", "4hz": "4 to 8", "8hz": "8 to 16", "16hz": "over 16"}
+
+
+@describes(
+    "rhythm",
+    "texture",
+    each("texture_{0}_{1}", "log", "How strongly the spectrum moves {0}, {1} times a second", _GRAINS, _TEXTURE_RATES),
+    each("flux_{0}", "log", "How much new sound arrives from {0}", OCTAVES),
+)
+def texture(sound: Analysis) -> Iterator[Array]:
+    levels = np.maximum(sound.mel_db, -45)
+    spectra = _movement(levels @ cosines(range(MELS)), 128, 96)
+    power = (np.abs(spectra) ** 2).mean(axis=1)
+    yield np.log(np.add.reduceat(np.add.reduceat(power, [0, 2, 6, 14]), [1, 3, 6, 12, 24], axis=1) + 1e-8)
+    yield np.log(
+        np.maximum(sound.long[2::2] - sound.long[:-2:2], 0).mean(axis=0) @ octaves(LONG, sound.long.shape[1]) + 1e-6
+    )
+
+
+def _movement(curves: Array, size: int, hop: int) -> Array:
+    """Spectra of how each column changes, in stretches of `size` frames: columns by stretches by rates."""
+    padded = np.pad(curves, ((0, max(0, size - len(curves))), (0, 0)), mode="symmetric")
+    stretches = np.lib.stride_tricks.sliding_window_view(padded.T.copy(), size, axis=1)[:, ::hop]
+    return np.fft.rfft((stretches - stretches.mean(axis=2, keepdims=True)) * hann(size), norm="forward")
 
 
 def _onset_curves(sound: Analysis) -> Array:
@@ -97,7 +127,7 @@ def _onset_curves(sound: Analysis) -> Array:
 def onset(sound: Analysis) -> Iterator[Array | float]:
     curves = _onset_curves(sound)
     yield np.log(mean(curves, sound.weights[2:]) + 0.02)
-    yield np.log(np.percentile(curves[:, -1], (25, 50, 90, 99)) + 0.02)
+    yield np.log(percentiles(curves[:, -1], (25, 50, 90, 99)) + 0.02)
     curves = smoothed(curves, 3) - smoothed(curves, 35)
     curve = curves[:, -1]
     tops = np.flatnonzero(curve == frames(np.pad(curve, 3), 7, 1).max(axis=1))
@@ -124,4 +154,4 @@ def _autocorrelation(curves: Array, lags: int) -> Array:
     return ratio(repeats, repeats[:, :1])
 
 
-DESCRIPTORS = [attack, modulation, onset]
+DESCRIPTORS = [attack, modulation, texture, onset]

@@ -14,6 +14,7 @@ from muemo_cli.audio.emotion.describe import (
     describes,
     each,
     mean,
+    percentiles,
     summary,
     summary_and_change,
 )
@@ -34,7 +35,7 @@ _MFCCS = range(1, 13)
 def bands(sound: Analysis) -> Iterator[Array]:
     levels = 10 * np.log10(in_bands(sound.mel))
     yield summary_and_change(levels, sound.weights, 2)
-    yield np.percentile(levels[::2], 95, axis=0)
+    yield percentiles(levels[::2], [95])
 
 
 @describes(
@@ -49,8 +50,7 @@ def bands(sound: Analysis) -> Iterator[Array]:
     ),
 )
 def mfcc(sound: Analysis) -> Iterator[Array]:
-    cosines = np.cos(np.pi / MELS * np.outer(np.arange(MELS) + 0.5, _MFCCS)).astype(np.float32) / MELS
-    yield summary_and_change(sound.mel_db @ cosines, sound.weights, 2)
+    yield summary_and_change(sound.mel_db @ cosines(_MFCCS), sound.weights, 2)
 
 
 @describes(
@@ -62,7 +62,7 @@ def mfcc(sound: Analysis) -> Iterator[Array]:
         "{1}: {0}",
         SUMMARY_AND_CHANGE,
         {
-            "centroid": "Centre of the spectrum, in octaves above 1 kHz",
+            "centroid": "Centre of the spectrum, in average above 1 kHz",
             "brightness": "Share of the spectrum above 1,500 Hz",
             "sharpness": "Centre of the loudness, from 0 (bass) to 1 (treble)",
             "width": "How widely the loudness is spread from bass to treble",
@@ -89,11 +89,11 @@ def shape(sound: Analysis) -> Iterator[Array]:
     each("purity_{0}_sustained", "ratio", "Clear partials in the spectrum of half a second, from {0}", OCTAVES),
 )
 def purity(sound: Analysis) -> Iterator[Array]:
-    octaves = _octaves(LONG, sound.long.shape[1])
-    yield summary(np.log(sound.long @ octaves) - sound.log_long @ octaves, sound.long_weights)
+    average = octaves(LONG, sound.long.shape[1])
+    yield summary(np.log(sound.long @ average) - sound.log_long @ average, sound.long_weights)
     whole = len(sound.long) // 8 * 8
     held = sound.long[:whole].reshape(whole // 8, 8, -1).mean(axis=1)
-    yield mean(np.log(held @ octaves) - np.log(held) @ octaves, sound.long_weights[4:whole:8])
+    yield mean(np.log(held @ average) - np.log(held) @ average, sound.long_weights[4:whole:8])
 
 
 @describes(
@@ -114,9 +114,9 @@ def stability(sound: Analysis) -> Iterator[Array]:
         (sound.long[::2], LONG, sound.long_weights[::2], 1),
         (sound.long[::2], LONG, sound.long_weights[::2], 4),
     ):
-        octaves = _octaves(size, spectrum.shape[1])
-        energy = np.square(spectrum) @ octaves + np.float32(1e-10)
-        likeness = (spectrum[lag:] * spectrum[:-lag]) @ octaves / np.sqrt(energy[lag:] * energy[:-lag])
+        average = octaves(size, spectrum.shape[1])
+        energy = np.square(spectrum) @ average + np.float32(1e-10)
+        likeness = (spectrum[lag:] * spectrum[:-lag]) @ average / np.sqrt(energy[lag:] * energy[:-lag])
         yield summary(np.log(np.maximum(1 - likeness, 1e-4)), weights[lag:])
 
 
@@ -172,7 +172,13 @@ def flutter(sound: Analysis) -> Iterator[Array]:
 
 
 @cache
-def _octaves(size: int, bins: int) -> Array:
+def cosines(orders: range) -> Array:
+    """The cosine transform across the mel bands: bands by `orders`."""
+    return np.cos(np.pi / MELS * np.outer(np.arange(MELS) + 0.5, orders)).astype(np.float32) / MELS
+
+
+@cache
+def octaves(size: int, bins: int) -> Array:
     """Averages a spectrum over each of `OCTAVES`."""
     hertz = np.arange(bins) * RATE / size
     inside = np.stack([(hertz >= low) & (hertz < high) for low, high in pairwise(_OCTAVE_HZ)], axis=1)
