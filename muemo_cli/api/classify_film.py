@@ -1,40 +1,129 @@
 """`classify-film`."""
 
-from typing import Unpack
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.api.predict import predict
-from muemo_cli.batch.inputs import Paths
+from muemo_cli.api.extract_audio import audible_sources
+from muemo_cli.api.film_scoring import Listener, Timing, fragment_of, tell_of_streams
+from muemo_cli.api.predict import given_table
+from muemo_cli.arrays import Array
+from muemo_cli.batch.inputs import Paths, as_paths
 from muemo_cli.batch.options import BatchOptions
-from muemo_cli.film.emotions import EMOTIONS, RATINGS, shares
-from muemo_cli.tables.columns import BOOKKEEPING, KEYS, float_column, numbers
-from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.film.judge import SHARES, model_targets
+from muemo_cli.film.results import why_blank
+from muemo_cli.film.soundtrack import Fragment
+from muemo_cli.learn.model import Model
+from muemo_cli.learn.model_file import load_model
+from muemo_cli.tables.columns import Names, matrix, without_failures
+from muemo_cli.tables.files import PathLike
+from muemo_cli.tables.metadata import with_step
 from muemo_cli.tables.read import TableLike
-from muemo_cli.tables.rows import arrange
 
 
 def classify_film(
     inputs: Paths | pa.Table,
     *,
+    model: Model | PathLike | None = None,
+    timeline: bool = False,
+    start: float | str | None = None,
+    duration: float | str | None = None,
+    stream: int | None = None,
+    keep_centre: bool = False,
     window: float | None = None,
     hop: float | None = None,
     segments: TableLike | None = None,
     id_column: str | None = None,
+    fps: float | str | None = None,
+    timecode: str | None = None,
+    find: Names | None = None,
+    like: PathLike | None = None,
+    top: int | None = None,
+    export: PathLike | Sequence[PathLike] | None = None,
+    report: PathLike | None = None,
+    plot: PathLike | None = None,
     **batch: Unpack[BatchOptions],
 ) -> pa.Table:
-    """Shares of the nine film emotions, and the top three with their colours. What is not music gets none."""
-    rated = predict(inputs, window=window, hop=hop, segments=segments, id_column=id_column, **batch)
-    music = numbers(rated, "unfamiliar") == 0
-    ratings = {name: np.where(music, numbers(rated, name), np.nan) for name in RATINGS}
-    nine = shares(ratings)
-    ranking = np.argsort(-nine, axis=1, kind="stable")
-    columns = {name: rated[name] for name in KEYS + BOOKKEEPING if name in rated.column_names}
-    for prefix, words in (("emotion", list(EMOTIONS)), ("colour", [colour.name for colour in EMOTIONS.values()])):
-        for rank in range(3):
-            columns[f"{prefix}_{rank + 1}"] = pa.array([words[index] for index in ranking[:, rank]], mask=~music)
-    columns |= {f"share_{name}": float_column(nine[:, index]) for index, name in enumerate(EMOTIONS)}
-    columns |= {name: float_column(ratings[name]) for name in ("valence", "energy")}
-    columns["unfamiliar"] = rated["unfamiliar"]
-    return with_metadata(arrange(pa.table(columns)), **metadata(rated) | {"content": "film"})
+    """Shares of the nine film emotions, and the top three with their colours. What is not music gets none.
+
+    There is a row for each file, window or segment; with `timeline`, for each passage. `start`, `duration` and
+    `stream` choose what to listen to. `find` (some emotions) or `like` (a recording) ranks the rows. `export`,
+    `report` and `plot` name files to write as well: markers, a web page and a picture.
+
+    `inputs` may also be a table: of features, of the eight ratings, or one that this function gave.
+    """
+    cuts: dict[str, Any] = {"window": window, "hop": hop, "segments": segments}
+    cuts = {name: value for name, value in cuts.items() if value is not None}
+    if timeline and cuts:
+        raise UsageError("--timeline finds its own passages, so it cannot go with --window, --hop or --segments")
+    if segments is not None and (start is not None or duration is not None):
+        raise UsageError("choose either --segments or --start and --duration")
+    loaded = model if model is None or isinstance(model, Model) else load_model(model)
+    if loaded:
+        model_targets(loaded)
+    listener = Listener(loaded, fragment_of(start, duration, stream), keep_centre)
+    files = None
+    if export or report or plot:
+        from muemo_cli.api.film_files import FilmFiles
+
+        files = FilmFiles.checked(export, report, plot, [] if isinstance(inputs, pa.Table) else as_paths(inputs))
+    timing = Timing(fps, timecode)
+    wanted = _wanted(find, like, top, listener)
+
+    given = given_table(inputs)
+    if given is not None:
+        if cuts or listener.fragment != Fragment() or (timeline and "start" not in given.column_names):
+            raise UsageError("a table cannot be cut up or listened to again; name the recordings instead")
+        sources, table = [], listener.from_table(given if wanted is None else without_failures(given))
+    else:
+        sources = audible_sources(inputs, batch)
+        timeline = timeline or bool(export and not cuts)
+        if files:
+            files.check_count(len(sources))
+        if (fps or timecode) and not (timeline or cuts):
+            raise UsageError("--fps and --timecode give the times of passages; add --timeline")
+        if len(sources) == 1:
+            timing.check(sources[0].path, needed=bool(files and files.need_timecode))
+            if stream is None:
+                tell_of_streams(sources[0])
+        if timeline:
+            table = listener.timeline(sources, batch)
+        else:
+            table = listener.score(sources, batch, id_column=id_column, **cuts)
+    if timeline or export or fps or timecode:
+        table = timing.added(table)
+    options = {"timeline": timeline or None, "start": start, "duration": duration, "stream": stream, "find": find}
+    table = with_step(table, "classify-film", window=window, hop=hop, like=like, **options)
+    if wanted is not None:
+        from muemo_cli.film.search import ranked
+
+        table = ranked(table, wanted, top)
+    if files:
+        files.write(table, sources, listener, whole=given is None and not (timeline or cuts))
+    return table
+
+
+def _wanted(find: Names | None, like: PathLike | None, top: int | None, listener: Listener) -> Array | None:
+    """The shares to rank by, if any."""
+    if find is not None and like is not None:
+        raise UsageError("choose either --find or --like")
+    if top is not None and (top < 1 or (find is None and like is None)):
+        raise UsageError("--top takes the number of results to keep from --find or --like")
+    if find is not None:
+        from muemo_cli.film.search import wanted_shares
+
+        return wanted_shares(find)
+    if like is None:
+        return None
+    if Path(like).is_dir():
+        raise UsageError(f"--like takes one recording, but {like} is a folder")
+    example = replace(listener, fragment=Fragment()).score(audible_sources(like, {}), {}, window=None)
+    shares = matrix(example, SHARES)
+    if np.isnan(shares).all():
+        raise MuemoError(f"--like {like} has no emotion to match: {why_blank(example.to_pylist()[0])}")
+    return np.nanmean(shares, axis=0)

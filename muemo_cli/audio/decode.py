@@ -136,12 +136,13 @@ class Recording:
 
     def _decoded(self) -> Iterator[av.AudioFrame]:
         """Every frame. As players do, it steps over a few bad packets, such as a tag in mid-stream."""
-        bad, before, last = 0, 0, av.Packet()
+        bad = before = 0
+        last: av.Packet = av.Packet()
         for packet in self.container.demux(self.stream):
             if packet.size:
                 before, last = last.size, packet
             try:
-                yield from packet.decode()  # type: ignore[misc]
+                yield from packet.decode()
             except av.InvalidDataError:
                 bad += 1
                 if bad > MAX_BAD_PACKETS:

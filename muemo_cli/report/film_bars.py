@@ -1,36 +1,77 @@
-"""Film emotions as coloured bars on a terminal."""
-
-from typing import Any
+"""Film emotions on a terminal: bars for cues, and a line each for passages and search results."""
 
 import pyarrow as pa
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from muemo_cli.film.emotions import EMOTIONS
-from muemo_cli.messages import printable
+from muemo_cli.film.results import Row, clock_time, top_emotions, why_blank
+from muemo_cli.messages import count, printable
 
 _BAR = 40
+_MOST_CUES, _MOST_RANKED, _MOST_LINES = 200, 20, 5000
 
 
 def print_film(table: pa.Table, console: Console) -> bool:
-    """Print each cue's emotions: all nine for one cue, the top three for several."""
-    for row in table.to_pylist():
-        times = f"  {row['start']:g} to {row['end']:g} s" if row.get("start") is not None else ""
-        console.print(Text(printable(f"{row['id']}{times}"), "bold"))
-        if row["emotion_1"] is None:
-            reason = row.get("error") or row.get("notes") or "unfamiliar: this does not sound like music"
-            console.print(Text(f"  no emotion; {printable(reason)}"))
-        else:
-            _print_bars(row, console, 9 if table.num_rows == 1 else 3)
-    return True
+    """Print the rows in the way that suits them, and say whether that was all of them."""
+    ranking = "rank" in table.column_names
+    as_lines = ranking or ("start" in table.column_names and table.num_rows > 1)
+    rows = table.slice(0, _MOST_RANKED if ranking else _MOST_LINES if as_lines else _MOST_CUES).to_pylist()
+    if as_lines:
+        _print_lines(rows, console)
+    else:
+        for row in rows:
+            _print_bars(row, console, 9 if len(rows) == 1 else 3)
+    if len(rows) < table.num_rows:
+        console.print(Text(f"The first {len(rows):,} of {count(table.num_rows, 'row')}.", "dim"))
+    return len(rows) == table.num_rows
 
 
-def _print_bars(row: dict[str, Any], console: Console, most: int) -> None:
-    for name in sorted(EMOTIONS, key=lambda name: -row[f"share_{name}"])[:most]:
-        share, colour = row[f"share_{name}"], EMOTIONS[name]
-        # Black would vanish on a dark terminal, so its bar is drawn half height on grey.
-        block, style = ("▄", f"{colour.rgb} on #555555") if colour.name == "black" else ("█", colour.rgb)
-        console.print(
-            Text.assemble(f"  {name:<11}{colour.name:<12}{share:4.0%} ", (block * round(share * _BAR), style))
-        )
-    console.print(Text(f"  valence {row['valence']:.1f}, energy {row['energy']:.1f} (1 to 7)", "dim"))
+def _print_bars(row: Row, console: Console, most: int) -> None:
+    console.print(Text(f"{_one_line(row['id'])}  {_times(row)}".rstrip(), "bold"))
+    if not top_emotions(row):
+        console.print(Text(f"  no emotion; {_one_line(why_blank(row))}"))
+        return
+    for name, share in top_emotions(row, most):
+        label = f"  {name:<11}{EMOTIONS[name].name:<12}{share:4.0%} "
+        console.print(Text.assemble(label, _swatch(name, round(share * _BAR))))
+    if rated := [f"{name} {row[name]:.1f}" for name in ("valence", "energy") if row.get(name) is not None]:
+        console.print(Text(f"  {', '.join(rated)} (1 to 7)", "dim"))
+
+
+def _print_lines(rows: list[Row], console: Console) -> None:
+    ranking, several = "rank" in rows[0], len({(row["id"], row.get("path")) for row in rows}) > 1
+    if not (ranking or several):
+        console.print(Text(_one_line(rows[0]["id"]), "bold"))
+    view = Table.grid(padding=(0, 2))
+    for row in rows:
+        cells = [str(row["rank"] or ""), f"{row['match']:.0%}" if row["rank"] else ""] if ranking else []
+        cells += [_one_line(row["id"])] * (ranking or several) + [_times(row)] * ("start" in row)
+        view.add_row(*map(Text, cells), _summary(row))
+    for column in view.columns:
+        column.overflow = "fold"
+    console.print(view)
+
+
+def _summary(row: Row) -> Text:
+    if not (top := top_emotions(row)):
+        return Text(f"   {_one_line(why_blank(row))}", "dim")
+    (name, share), others = top[0], ", ".join(f"{name} {share:.0%}" for name, share in top[1:])
+    return Text.assemble(_swatch(name, 2), f" {name} ({EMOTIONS[name].name}) {share:.0%}", (f", {others}", "dim"))
+
+
+def _swatch(name: str, width: int) -> tuple[str, str]:
+    # Black would vanish on a dark terminal, so it is drawn half height on grey.
+    colour = EMOTIONS[name]
+    return ("▄" * width, f"{colour.rgb} on #555555") if colour.name == "black" else ("█" * width, colour.rgb)
+
+
+def _times(row: Row) -> str:
+    if row.get("timecode_in"):
+        return _one_line(f"{row['timecode_in']}-{row.get('timecode_out')}")
+    return "" if None in (row.get("start"), row.get("end")) else f"{clock_time(row['start'])}-{clock_time(row['end'])}"
+
+
+def _one_line(text: object) -> str:
+    return printable(str(text)).replace("\n", "\\n")

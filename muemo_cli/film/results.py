@@ -1,0 +1,62 @@
+"""The table that `classify-film` gives, and its rows in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from muemo_cli.film.emotions import EMOTIONS
+from muemo_cli.film.judge import SHARES, film_targets, nine_shares
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, float_column, numbers
+from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.tables.rows import arrange
+
+Row = Mapping[str, Any]
+
+TIMECODES = ("timecode_in", "timecode_out", "fps")
+
+
+def film_table(rated: pa.Table, targets: list[str] | None = None) -> pa.Table:
+    """Shares, the top three and their colours, from predictions of `targets`. What is not music gets none."""
+
+    def column(name: str) -> Any:
+        return numbers(rated, name) if name in rated.column_names else np.full(rated.num_rows, np.nan)
+
+    unfamiliar = column("unfamiliar")
+    names = targets or film_targets(rated.column_names)
+    values = {name: np.where(unfamiliar > 0, np.nan, column(name)) for name in names}
+    nine = nine_shares(values)
+    blank, ranking = np.isnan(nine).any(axis=1), np.argsort(-nine, axis=1, kind="stable")
+    columns = {name: rated[name] for name in KEYS + TIMECODES + BOOKKEEPING if name in rated.column_names}
+    for prefix, words in (("emotion", list(EMOTIONS)), ("colour", [colour.name for colour in EMOTIONS.values()])):
+        for rank in range(3):
+            named = [words[index] for index in ranking[:, rank]]
+            columns[f"{prefix}_{rank + 1}"] = pa.array(named, pa.string(), mask=blank)
+    columns |= {name: float_column(nine[:, index]) for index, name in enumerate(SHARES)}
+    columns |= {name: float_column(values[name]) for name in ("valence", "energy") if name in values}
+    columns["unfamiliar"] = pa.array(unfamiliar > 0, mask=np.isnan(unfamiliar))
+    return with_metadata(arrange(pa.table(columns)), **metadata(rated) | {"content": "film"})
+
+
+def top_emotions(row: Row, most: int = 3) -> list[tuple[str, float]]:
+    """A row's strongest emotions with their shares; none if it is blank."""
+    shares = [(name, row[f"share_{name}"]) for name in EMOTIONS]
+    return [] if any(share is None for _, share in shares) else sorted(shares, key=lambda pair: -pair[1])[:most]
+
+
+def describe(row: Row) -> str:
+    """`scary (black) 52%, exciting (yellow) 21%, sad (grey) 9%`."""
+    return ", ".join(f"{name} ({EMOTIONS[name].name}) {share:.0%}" for name, share in top_emotions(row))
+
+
+def why_blank(row: Row) -> str:
+    """The reason that a row has no emotion."""
+    return str(row.get("error") or row.get("notes") or "unfamiliar: this does not sound like music")
+
+
+def clock_time(seconds: float) -> str:
+    """`1:05.3`, or `1:02:05.3`."""
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    front = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{front}:{tenths / 10:04.1f}"

@@ -1,0 +1,97 @@
+"""The part of a file that is listened to: one stream, one fragment and, in a surround mix, the music.
+
+Films keep their dialogue in the centre channel and spread the score around it. So the centre is left out, except
+while the other channels are next to silent, as they are in a mono mix or a scene with nothing but speech.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from muemo_cli.arrays import Array
+from muemo_cli.audio.decode import Recording, open_recording
+from muemo_cli.audio.downmix import downmix
+from muemo_cli.audio.extractor import Cutting
+from muemo_cli.audio.tape import Tape
+from muemo_cli.errors import MuemoError
+from muemo_cli.tables.rows import Source
+
+CENTRE_ALONE_DB = 35
+CENTRE_LEADS_DB = 10
+_READ_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Fragment:
+    """What to listen to in each file: an audio stream (from 1; the main one by default), between two times."""
+
+    stream: int | None = None
+    start: float = 0.0
+    end: float = math.inf
+
+
+class Soundtrack(Tape):
+    """A fragment in mono, whose time starts at 0. It remembers where a centre channel led the mix."""
+
+    def __init__(self, recording: Recording, fragment: Fragment, *, keep_centre: bool) -> None:
+        blocks, names = recording.blocks(fragment.start, fragment.end), recording.channels
+        self._ends: list[float] = [0.0]
+        self._led: list[float] = [0.0]
+        surround = {"FL", "FR", "FC"} <= set(names) and not keep_centre
+        super().__init__(self._music(blocks, names) if surround else downmix(blocks, names), recording.rate)
+
+    def centre_share(self, start: float, end: float) -> float:
+        """The share of a stretch, already read, in which the centre was much louder than the rest."""
+        return float(np.diff(np.interp([start, end], self._ends, self._led))[0]) / (end - start)
+
+    def _music(self, blocks: Iterator[Array], names: Sequence[str]) -> Iterator[Array]:
+        centres: list[Array] = []
+
+        def noting_centres() -> Iterator[Array]:
+            for block in blocks:
+                centres.append(block[names.index("FC")] * np.float32(0.5**0.5))
+                yield block
+
+        for around in downmix(noting_centres(), names, centre=False):
+            centre = centres.pop()
+            lead = 10 * math.log10((float(centre @ centre) + 1e-20) / (float(around @ around) + 1e-20))
+            self._ends.append(self._ends[-1] + len(around) / self.rate)
+            self._led.append(self._led[-1] + (lead > CENTRE_LEADS_DB) * len(around) / self.rate)
+            yield centre + around if lead > CENTRE_ALONE_DB else around
+
+
+@dataclass(frozen=True)
+class FilmCutting(Cutting):
+    """Cuts a fragment of each file into rows, as if the fragment were the whole file."""
+
+    fragment: Fragment = Fragment()
+    keep_centre: bool = False
+
+    @contextmanager
+    def open(self, source: Source, *, until: float = 0.0) -> Iterator[Tape]:
+        """The fragment's sound."""
+        if source.kind == "audio":
+            with open_recording(source.path, stream=self.fragment.stream) as recording:
+                yield self._not_empty(Soundtrack(recording, self.fragment, keep_centre=self.keep_centre))
+        else:
+            with super().open(source, until=until) as whole:
+                yield self._not_empty(Tape(blocks_of(whole, self.fragment.start, self.fragment.end), whole.rate))
+
+    def _not_empty(self, tape: Tape) -> Tape:
+        if self.fragment.start and not tape.reaches(1 / tape.rate):
+            raise MuemoError(f"its sound ends before --start, {self.fragment.start:g} s")
+        return tape
+
+
+def blocks_of(tape: Tape, start: float = 0.0, end: float = math.inf) -> Iterator[Array]:
+    """A tape's samples between two times, released as they are read."""
+    while start < end:
+        tape.release(start)
+        block = tape.read(start, min(end, start + _READ_SECONDS))
+        if not len(block):
+            return
+        yield block
+        start += _READ_SECONDS
