@@ -82,6 +82,20 @@ class Imaging:
         return np.maximum(1 + (levels.astype(np.float32) - levels.max()) / (2 * RANGE_DB), 0)
 
 
+def texture(image: Array) -> Array:
+    """A few numbers that tell music from speech, noise and test tones, and that a network's embedding does not.
+
+    For each quarter of the bands: the level, and the logarithms of how much it varies, of how much that is slow
+    rather than flicker, of the change from step to step, and of the change from band to band.
+    """
+    found = []
+    for part in np.array_split(image, 4):
+        varying, stepping = part.std(axis=1).mean() + 0.01, np.abs(np.diff(part, axis=1)).mean() + 0.01
+        ridges = np.abs(np.diff(part, axis=0)).mean() + 0.01
+        found += [part.mean(), *np.log([part.mean(axis=0).std() + 0.01, varying / stepping, stepping, ridges])]
+    return np.array(found)
+
+
 @cache
 def mel_bank(bands: int) -> Array:
     """FFT bins by triangular bands of height 1, evenly spaced on Slaney's mel scale up to half of `RATE`."""

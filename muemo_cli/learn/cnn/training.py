@@ -57,7 +57,11 @@ def train_network(examples: Examples, recipe: Recipe, seed: int) -> Trained:
         if path:
             run.save(path)
         log.info(
-            "epoch %d: loss %.3f, held back %.3f (%.1f images a second)", len(run.losses), trained, run.losses[-1], speed
+            "epoch %d: loss %.3f, held back %.3f (%.1f images a second)",
+            len(run.losses),
+            trained,
+            run.losses[-1],
+            speed,
         )
     log.info("keeping epoch %d of %s", run.best_epoch, count(len(run.losses), "epoch"))
     run.network.restore(run.best)

@@ -1,0 +1,132 @@
+"""How well raters agree, and how well any model could predict their means.
+
+The intraclass correlations are those of Shrout and Fleiss (1979), computed from variance components, so that raters
+need not have rated every item. With a complete table they equal the usual formulas.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtri
+
+from muemo_cli.arrays import Array, ratio
+from muemo_cli.raters.panel import Panel, centred_by, means_by
+
+
+class Reliability(NamedTuple):
+    """The agreement on one scale. What needs to know the raters is NaN without them."""
+
+    icc1: float = np.nan
+    """One rating, where each item may have its own raters; with its 95% interval."""
+    icc1_low: float = np.nan
+    icc1_high: float = np.nan
+    icc1k: float = np.nan
+    """The same for an item's mean."""
+    icc2: float = np.nan
+    """One rating; a rater's own offset counts as disagreement."""
+    icc2k: float = np.nan
+    icc3: float = np.nan
+    """One rating; offsets are forgiven."""
+    cronbach: float = np.nan
+    """Cronbach's alpha with raters as the test's items, which is also ICC(3,k)."""
+    krippendorff: float = np.nan
+    krippendorff_ordinal: float = np.nan
+    r2_ceiling: float = np.nan
+    """The share of the variance of the items' means that is not rater noise."""
+
+
+def reliability(panel: Panel) -> Reliability:
+    """Every measure that the ratings allow: they need two items, one of them with two ratings."""
+    panel = panel.compact()
+    counts = np.bincount(panel.items)
+    if len(counts) < 2 or counts.max() < 2:
+        return Reliability()
+    found = _one_way(panel, counts) | _two_way(panel, counts)
+    found["r2_ceiling"] = np.clip(found["r2_ceiling"], 0, 1)
+    found |= {f"krippendorff{end}": krippendorff(panel, level) for end, level in _LEVELS.items()}
+    return Reliability(**{name: float(value) for name, value in found.items()})
+
+
+_LEVELS = {"": "interval", "_ordinal": "ordinal"}
+
+
+def krippendorff(panel: Panel, level: str) -> float:
+    """Krippendorff's alpha for `interval`, `ordinal` or `nominal` values: 1 - observed / expected disagreement."""
+    panel = panel.take(np.bincount(panel.items)[panel.items] > 1).compact()
+    if not len(panel.values):
+        return np.nan
+    _, codes, tallies = np.unique(panel.values, return_inverse=True, return_counts=True)
+    # Krippendorff's ordinal distance between two values is the difference of their mid-ranks.
+    values = {"interval": panel.values, "ordinal": (tallies.cumsum() - tallies / 2)[codes], "nominal": codes}[level]
+
+    def disagreement(units: Array) -> float:
+        sizes = np.bincount(units)
+        if level == "nominal":
+            cells, alike = np.unique(units * len(tallies) + values, return_counts=True)
+            distances = sizes**2 - np.bincount(cells // len(tallies), alike**2)
+        else:
+            distances = 2 * sizes * np.bincount(units, centred_by(units, values) ** 2)
+        return float((distances / (sizes - 1)).sum())
+
+    return float(1 - ratio(disagreement(panel.items), disagreement(np.zeros_like(panel.items))))
+
+
+def _one_way(panel: Panel, counts: Array) -> dict[str, Array]:
+    """From a one-way analysis of variance. With unequal counts, `k` is their usual weighted mean."""
+    total, n = counts.sum(), len(counts)
+    squares = _squares_within(panel.items, panel.values)
+    within = squares / (total - n)
+    between = (_squares_within(np.zeros_like(panel.items), panel.values) - squares) / (n - 1)
+    k = (total - (counts**2).sum() / total) / (n - 1)
+    factors = {"icc1": 1, "icc1_low": fdtri(n - 1, total - n, 0.975), "icc1_high": fdtri(n - 1, total - n, 0.025)}
+    found = {name: ratio(between / f - within, between / f + (k - 1) * within) for name, f in factors.items()}
+    return found | {"icc1k": 1 - ratio(within, between), "r2_ceiling": _ceiling(panel, within * (1 / counts).mean())}
+
+
+def _two_way(panel: Panel, counts: Array) -> dict[str, Array]:
+    """From item, rater and residual variances, by Henderson's method III. Empty if those cannot be told apart."""
+    if panel.raters is None:
+        return {}
+    total, n, k = len(panel.values), len(counts), panel.raters.max() + 1
+    residual, islands = _additive_fit(panel.items, panel.raters, panel.values)
+    if min(total - n - k + islands, n - islands, k - islands) < 1:
+        return {}
+    noise = residual / (total - n - k + islands)
+    item = (_squares_within(panel.raters, panel.values) - residual - (n - islands) * noise) / (total - k)
+    rater = (_squares_within(panel.items, panel.values) - residual - (k - islands) * noise) / (total - n)
+    per_rating = (1 / counts).mean()
+    # Raters' offsets move the means apart only as far as the items had different raters.
+    unshared = ((1 / counts).sum() - (np.bincount(panel.raters, 1 / counts[panel.items]) ** 2).sum() / n) / (n - 1)
+    return {
+        "icc2": ratio(item, item + rater + noise),
+        "icc2k": ratio(item, item + (rater + noise) * per_rating),
+        "icc3": ratio(item, item + noise),
+        "cronbach": ratio(item, item + noise * per_rating),
+        "r2_ceiling": _ceiling(panel, noise * per_rating + rater * unshared),
+    }
+
+
+def _additive_fit(items: Array, raters: Array, values: Array) -> tuple[float, int]:
+    """The sum of squares that item and rater effects leave, and the number of panels that share no item or rater."""
+    n, k = items.max() + 1, raters.max() + 1
+    centred = centred_by(items, values)
+    if len(values) == n * k:
+        return _squares_within(raters, centred), 1
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+    from scipy.sparse.linalg import lsqr
+
+    columns = np.concatenate([items, n + raters])
+    design = csr_array((np.bincount(columns)[columns] ** -0.5, (np.tile(np.arange(len(values)), 2), columns)))
+    effects = lsqr(design, centred, atol=1e-12, btol=1e-12)[0]
+    links = csr_array((np.ones(len(values)), (items, n + raters)), shape=(n + k, n + k))
+    return float(((centred - design @ effects) ** 2).sum()), connected_components(links, directed=False)[0]
+
+
+def _squares_within(codes: Array, values: Array) -> float:
+    return float((centred_by(codes, values) ** 2).sum())
+
+
+def _ceiling(panel: Panel, noise_in_means: float) -> Array:
+    means = means_by(panel.items, panel.values)
+    return 1 - ratio(noise_in_means, _squares_within(np.zeros(len(means), int), means) / (len(means) - 1))
