@@ -36,10 +36,7 @@ def connect(address: str | None, scheduler_file: PathLike | None) -> Iterator["C
     distributed = require("distributed", extra="cluster")
     if scheduler_file:
         address = _address_in(scheduler_file)
-    chatter = logging.getLogger("distributed")
-    level = chatter.level
-    chatter.setLevel(logging.CRITICAL + 1)
-    try:
+    with _dask_silenced():
         try:
             with warnings.catch_warnings(action="ignore"):
                 client = distributed.Client(address, set_as_default=False, name="muemo")
@@ -51,8 +48,22 @@ def connect(address: str | None, scheduler_file: PathLike | None) -> Iterator["C
         finally:
             with suppress(Exception):
                 client.close(timeout=3)
+
+
+@contextmanager
+def _dask_silenced() -> Iterator[None]:
+    """Dask logs a traceback for each lost connection. We say what happened in a line instead."""
+    loggers = [
+        logging.getLogger(name) for name in list(logging.root.manager.loggerDict) if name.startswith("distributed")
+    ]
+    talking = [logger for logger in loggers if not logger.disabled]
+    for logger in talking:
+        logger.disabled = True
+    try:
+        yield
     finally:
-        chatter.setLevel(level)
+        for logger in talking:
+            logger.disabled = False
 
 
 def _address_in(path: PathLike) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -103,8 +104,7 @@ class Batch(Cluster, Output):
         """Write the table, name the inputs that failed, and exit accordingly."""
         if self.shard:
             table = self._signed(table)
-        present = [name for name in ("id", "path", "error") if name in table.column_names]
-        rows = [(row.get("path") or row.get("id"), row.get("error")) for row in table.select(present).to_pylist()]
+        rows = _inputs_and_errors(table)
         inputs, failures = {name for name, _ in rows}, {name: reason for name, reason in rows if reason}
         for name, reason in list(failures.items())[:_FAILURES_SHOWN]:
             log.warning("%s: %s", name, reason)
@@ -128,3 +128,18 @@ class Batch(Cluster, Output):
         if not (shard := metadata(table).get("shard")) or f"{shard['index']}/{shard['count']}" != self.shard:
             raise UsageError("--shard deals out files; it cannot split a table")
         return with_metadata(table, shard=shard | {"settings": fingerprint((shard["settings"], self._applied)).hex()})
+
+
+def _inputs_and_errors(table: "pa.Table") -> list[tuple[str, str | None]]:
+    """The input behind each row, and its error. An input is a file, or one id of a table of lyrics."""
+    ids, paths, errors = (
+        table[name].to_pylist() if name in table.column_names else [None] * table.num_rows
+        for name in ("id", "path", "error")
+    )
+    # A physiological recording is one input, whatever ids its rows carry.
+    recordings = bool({"participant", "trial"} & set(table.column_names))
+    ids_in = Counter(path for path, _ in set(zip(paths, ids, strict=True)))
+    return [
+        (name if not path else path if recordings or ids_in[path] == 1 else f"{path}: {name}", error)
+        for name, path, error in zip(ids, paths, errors, strict=True)
+    ]

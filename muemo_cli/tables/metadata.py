@@ -29,7 +29,7 @@ def metadata(table: pa.Table | pa.Schema) -> dict[str, Any]:
 def with_metadata(table: pa.Table, **entries: Any) -> pa.Table:
     """The table with `entries` set in its metadata. An entry set to None is removed."""
     merged = {"steps": []} | metadata(table) | entries | {"version": __version__, "format": TABLE_FORMAT}
-    kept = {key: value for key, value in merged.items() if value is not None}
+    kept = {key: value for key, value in sorted(merged.items()) if value is not None}
     return table.replace_schema_metadata({_KEY: json.dumps(kept, default=str)})
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.messages import log
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, plain, set_column
-from muemo_cli.tables.files import PathLike, decode_text, unpack
+from muemo_cli.tables.files import WESTERN, PathLike, decode_text, unpack
 from muemo_cli.tables.metadata import metadata
 
 TableLike = pa.Table | PathLike
@@ -31,9 +31,12 @@ def is_table_path(path: PathLike) -> bool:
     return str(path) == "-" or str(path).lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
 
 
-def read_table(source: TableLike) -> pa.Table:
-    """Read a table from a file, a folder of Parquet parts, or standard input (`-`). A table passes through."""
-    table = read_part(source)
+def read_table(source: TableLike, *, encodings: Sequence[str] = WESTERN) -> pa.Table:
+    """Read a table from a file, a folder of Parquet parts, or standard input (`-`). A table passes through.
+
+    `encodings` are those that a text file may be in.
+    """
+    table = read_part(source, encodings=encodings)
     if not isinstance(source, pa.Table) and (shard := metadata(table).get("shard")) and shard["count"] > 1:
         name = "standard input" if str(source) == "-" else source
         log.warning(
@@ -42,7 +45,7 @@ def read_table(source: TableLike) -> pa.Table:
     return table
 
 
-def read_part(source: TableLike) -> pa.Table:
+def read_part(source: TableLike, *, encodings: Sequence[str] = WESTERN) -> pa.Table:
     """Like `read_table`, for a caller who expects that the table may be one shard of several."""
     if isinstance(source, pa.Table):
         return _tidied(source)
@@ -57,7 +60,7 @@ def read_part(source: TableLike) -> pa.Table:
         data = sys.stdin.buffer.read() if piped else Path(source).read_bytes()
         if piped and not data:
             raise MuemoError("nothing arrived; the command before this one probably failed")
-        table = _parse(unpack(data))
+        table = _parse(unpack(data), encodings)
         metadata(table)
         return _tidied(table)
     except (MuemoError, OSError) as error:
@@ -65,14 +68,14 @@ def read_part(source: TableLike) -> pa.Table:
         raise MuemoError(f"{'standard input' if piped else source}: {reason}") from error
 
 
-def _parse(data: bytes) -> pa.Table:
+def _parse(data: bytes, encodings: Sequence[str]) -> pa.Table:
     if data.startswith(b"PAR1"):
         return _parquet(data)
     from muemo_cli.tables.delimited import split_rows, table_from_rows
 
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return table_from_rows(_sheet_rows(data))
-    text = decode_text(data)
+    text = decode_text(data, encodings=encodings)
     if "\0" in text:
         raise MuemoError("this is not a table (Parquet, CSV, TSV, JSON or .xlsx)")
     if text.lstrip().startswith("[") and text.lstrip()[1:].lstrip().startswith(("{", "]")):

@@ -1,0 +1,97 @@
+"""The same jobs on a real `dask scheduler` and two `dask worker` processes."""
+
+import os
+import socket
+from pathlib import Path
+
+import pytest
+import toy_extractor
+from toy_extractor import extract, scaled
+
+from benchmarks.local_dask import local_dask, stop, wait_for_workers
+from muemo_cli import MuemoError, read_table
+from muemo_cli.batch.executor import executor
+
+distributed = pytest.importorskip("distributed")
+TOYS = str(Path(toy_extractor.__file__).parent)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The scheduler's file."""
+    file = tmp_path_factory.mktemp("dask") / "scheduler.json"
+    with local_dask(file) as start:
+        start("scheduler")
+        for _ in range(2):
+            start("worker", PYTHONPATH=TOYS)
+        wait_for_workers(file, 2)
+        yield file
+
+
+def test_dask_gives_the_local_table_and_leaves_no_children(cluster, toys):
+    toys.make(60, n05="fail", n10="extra=a")
+    table = extract(["in", "missing.toy"], scheduler_file=cluster)
+    readers = set(toys.readers().values())
+    assert len(readers) == 2
+    toys.gone(readers)
+    assert table.equals(extract(["in", "missing.toy"], jobs=1), check_metadata=True)
+
+
+def test_a_crash_or_a_hang_costs_one_row(cluster, toys):
+    toys.make(6, n01="exit", n03="hold")
+    table = extract("in", scheduler_file=cluster, timeout=5)
+    assert table["midi_0"].to_pylist() == [0, None, 2, None, 4, 5]
+
+
+def test_the_executor_spreads_calls(cluster):
+    with executor(scheduler_file=cluster) as run:
+        assert list(run(scaled, range(40), 3)) == list(range(0, 120, 3))
+        with pytest.raises(MuemoError, match="told to fail"):
+            list(run(scaled, [1, "raise"], 3))
+
+
+def test_workers_that_cannot_see_the_files_are_an_error(cluster, toys, shell):
+    toys.make(4)
+    said = shell(f"toy /dev/fd/77/ --scheduler-file {cluster} -o out.csv 77<in", code=1).stderr
+    assert "cannot see /dev/fd/77/" in said and said.count("\n") == 1
+
+
+def test_a_worker_killed_in_mid_run_costs_nothing(cluster, toys):
+    import psutil
+
+    toys.make(30, n10="hold")
+    job = toys.start("in", "--scheduler-file", str(cluster), "-o", "out.parquet")
+    toys.until(lambda: "10" in toys.readers())
+    child = toys.readers()["10"]
+    os.kill(psutil.Process(child).ppid(), 9)
+    toys.gone([child])
+    Path("go").touch()
+    assert job.communicate()[1] == b"muemo: wrote 30 rows to out.parquet\n"
+    assert read_table("out.parquet")["midi_0"].to_pylist() == list(range(30))
+
+
+def test_another_version_and_a_lost_scheduler_are_errors(toys, tmp_path):
+    toys.make(4)
+    Path("old/muemo_cli").mkdir(parents=True)
+    Path("old/muemo_cli/__init__.py").write_text("__version__ = '0.0.1'")
+    with local_dask(file := tmp_path / "scheduler.json") as start:
+        scheduler, worker = start("scheduler"), start("worker", PYTHONPATH=str(tmp_path / "old"))
+        wait_for_workers(file, 1)
+        with pytest.raises(MuemoError, match=r"has muemo 0\.0\.1, but this is"):
+            extract("in", scheduler_file=file)
+        stop(worker)
+        job = toys.start("in", "--scheduler-file", str(file), "-o", "out.parquet")
+        assert b"no workers" in job.stderr.readline()
+        stop(scheduler)
+        said = job.communicate()[1].decode()
+        assert job.returncode == 1 and "went away" in said and said.count("\n") == 1
+
+
+def test_no_scheduler_is_an_error(toys):
+    import dask
+
+    toys.make(2)
+    with socket.socket() as closed, dask.config.set({"distributed.comm.timeouts.connect": "0.3s"}):
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(MuemoError, match="cannot reach"):
+            extract("in", scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")

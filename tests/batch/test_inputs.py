@@ -1,0 +1,98 @@
+"""Finding inputs, and the ids that they get."""
+
+import os
+import random
+from pathlib import Path
+
+import pytest
+from toy_extractor import extract
+
+from muemo_cli import MuemoError, UsageError
+from muemo_cli.batch.inputs import find_sources, listed_paths, refuse_shared_ids
+from muemo_cli.tables.ids import SUFFIXES
+
+
+@pytest.fixture
+def tree(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in (
+        *("a/004.mp3", "a/004.txt", "a/deep/Cue.v2.WAV", "a/rec.edf.gz", "b/004.mp3"),
+        *("a/.hidden.wav", "a/__MACOSX/x.wav", "a/README.txt", "a/cover.jpg"),
+    ):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).touch()
+
+
+def ids(paths, **options):
+    return [source.id for source in find_sources(paths, SUFFIXES, options)]
+
+
+def test_an_id_is_the_path_below_the_folder_without_its_extension(tree):
+    found = [(source.id, source.kind) for source in find_sources("a", SUFFIXES, {})]
+    assert found == [("004", "audio"), ("004", "lyrics"), ("deep/Cue.v2", "audio"), ("rec", "physio")]
+    assert ids("a/deep/Cue.v2.WAV") == ["Cue.v2"]
+    assert ids(["a/deep", "b"], root=".") == ["a/deep/Cue.v2", "b/004"]
+    assert ids("b", id="path") == ["b/004.mp3"]
+    assert ids(["b", "b/004.mp3", "./b"]) == ["004"]
+    assert ids("missing.xyz") == ["missing"]
+
+
+def test_ids_do_not_depend_on_the_other_inputs(tree):
+    assert ids(["a/deep", "b"]) == sorted(ids("a/deep") + ids("b"))
+
+
+def test_two_files_of_one_kind_cannot_share_an_id(tree):
+    with pytest.raises(UsageError, match="--id path"):
+        refuse_shared_ids(find_sources(["a", "b"], SUFFIXES, {}))
+    refuse_shared_ids(find_sources(["a", "b"], SUFFIXES, {"id": "path"}))
+    with pytest.raises(UsageError, match="not below --root"):
+        ids("a/deep", root="a/de")
+
+
+def test_links_are_followed_but_not_in_loops(tree):
+    for link, target in (("b/self", "."), ("b/up", ".."), ("b/knot", "knot"), ("b/more", "../a/deep")):
+        os.symlink(target, link)
+    os.symlink("../../b", "a/deep/back")
+    os.mkfifo("b/pipe.wav")
+    assert ids("b") == ["004", "more/Cue.v2"]
+
+
+def test_a_name_that_is_not_utf8(toys, shell):
+    toys.make(1)
+    Path(os.fsdecode(b"in/caf\xe9.toy")).write_text("5")
+    table = extract("in", output="out.parquet")
+    assert table.select(["id", "path", "midi_0"]).to_pylist()[1] == {
+        "id": r"caf\xe9",
+        "path": r"in/caf\xe9.toy",
+        "midi_0": 5,
+    }
+    for end in ("-print", "-print0"):
+        printed = shell(f"find in -type f {end} | toy --files-from - --format csv | cut -d, -f1,2").stdout
+        assert printed == "id,midi_0\n00,0.0\ncaf\\xe9,5.0\n"
+
+
+def test_a_list_adds_to_the_paths(tree):
+    Path("list").write_text("a/deep\nb/004.mp3\n")
+    assert ids("a/rec.edf.gz", files_from="list") == ["004", "Cue.v2", "rec"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_lists_as_people_save_them(tmp_path, seed):
+    chance = random.Random(seed)
+    names = [f"d/{''.join(chance.choices('ab é曲#,*', k=5))}.wav" for _ in range(chance.randint(1, 6))]
+    lines = [chance.choice(["{}", "{} ", '"{}"', "{}\n"]).format(name) for name in names]
+    text = chance.choice(["\n", "\r\n", "\r"]).join(lines) + chance.choice(["", "\n"])
+    (tmp_path / "list").write_bytes(text.encode(chance.choice(["utf-8", "utf-8-sig", "utf-16"])))
+    assert listed_paths(tmp_path / "list") == [Path(name) for name in names]
+
+
+def test_a_nul_separated_list_keeps_every_character(tmp_path):
+    (tmp_path / "list").write_bytes(b"two\nlines.wav\0 space.wav \0")
+    assert listed_paths(tmp_path / "list") == [Path("two\nlines.wav"), Path(" space.wav ")]
+
+
+@pytest.mark.parametrize(("data", "said"), [(b"\n\n", "lists no files"), (b"RIFF\0\x01\0WAVE", "not a list")])
+def test_what_is_not_a_list_is_refused(tmp_path, data, said):
+    (tmp_path / "list").write_bytes(data)
+    with pytest.raises(MuemoError, match=said):
+        listed_paths(tmp_path / "list")

@@ -1,0 +1,82 @@
+"""A cheap extractor whose files say what it is to do, and muemo's command line with it as `extract-midi`.
+
+A file holds a number, then orders: `fail`, `crash`, `exit`, `hold` (until a file named `go` exists), `remove=NAME`,
+`extra=NAME` (another column), `id=NAME` (rows under another id). Every read is logged in `reads.log`.
+"""
+
+import os
+import signal
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from muemo_cli.api.extraction import run_extraction
+from muemo_cli.batch.inputs import find_sources, refuse_shared_ids
+from muemo_cli.batch.run import Job
+from muemo_cli.cli import main as cli
+from muemo_cli.cli.batch import Batch
+from muemo_cli.cli.options import Inputs, Labels
+from muemo_cli.errors import MuemoError
+from muemo_cli.tables.labels import read_labels
+from muemo_cli.tables.rows import Rows
+
+
+@dataclass(frozen=True)
+class Toy:
+    gain: float = 1.0
+    width: int = 2
+
+    def __call__(self, source):
+        with open("reads.log", "a") as log:
+            print(source.id, os.getpid(), file=log)
+        number, *words = source.path.read_text().split()
+        orders = dict(word.partition("=")[::2] for word in words)
+        if "fail" in orders and not Path("go").exists():
+            raise MuemoError("told to fail")
+        if "crash" in orders:
+            os.kill(os.getpid(), signal.SIGSEGV)
+        if "exit" in orders:
+            os._exit(7)
+        while "hold" in orders and not Path("go").exists():
+            time.sleep(0.02)
+        if "remove" in orders:
+            os.remove(orders["remove"])
+        names = [f"midi_{index}" for index in range(self.width)] + [f"midi_{orders.get('extra')}"] * ("extra" in orders)
+        values = self.gain * float(number) / np.arange(1, len(names) + 1)
+        if "id" in orders:
+            return Rows(names, np.array([values, -values]), {"id": [orders["id"], "rest"], "trial": [source.id] * 2})
+        return Rows(names, values[None])
+
+
+def extract(paths, *, gain=1.0, width=2, labels=None, **batch):
+    sources = find_sources(paths, {"midi": (".toy",)}, batch)
+    refuse_shared_ids(sources)
+    return run_extraction("toy", {"midi": Job(sources, Toy(gain, width), {"gain": gain})}, read_labels(labels), batch)
+
+
+def command(paths: Inputs = None, *, gain: float = 1.0, width: int = 2, labels: Labels = None, batch: Batch):
+    """Measure toys."""
+    batch.finish(extract(paths or [], gain=gain, width=width, labels=labels, **batch.options()), piped="parquet")
+
+
+def scaled(shared, item):
+    if item == "raise":
+        raise MuemoError("told to fail")
+    if item == "crash":
+        os.kill(os.getpid(), signal.SIGSEGV)
+    return shared * item
+
+
+def threads(shared, item):
+    from threadpoolctl import threadpool_info
+
+    return {library["num_threads"] for library in threadpool_info()}
+
+
+def main():
+    cli.command_function = lambda name: command
+    sys.argv.insert(1, "extract-midi")
+    cli.main()
