@@ -74,7 +74,7 @@ def _parse(data: bytes, encodings: Sequence[str]) -> pa.Table:
     from muemo_cli.tables.delimited import split_rows, table_from_rows
 
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return table_from_rows(_sheet_rows(data))
+        return table_from_rows(sheet_rows(data))
     text = decode_text(data, encodings=encodings)
     if "\0" in text:
         raise MuemoError("this is not a table (Parquet, CSV, TSV, JSON or .xlsx)")
@@ -101,7 +101,7 @@ def _json(text: str) -> pa.Table:
         raise MuemoError(f"this is not a whole JSON list of rows ({error})") from error
 
 
-def _sheet_rows(data: bytes) -> Iterator[list[str]]:
+def sheet_rows(data: bytes) -> Iterator[list[str]]:
     """The first sheet that holds anything, as text."""
     from python_calamine import CalamineError, CalamineWorkbook
 
