@@ -124,11 +124,7 @@ class AudioExtractor:
 def _measure_sets(sets: Sequence[FeatureSet], tape: Tape, span: Span, keep_from: float) -> Array:
     whole = None
     if limited := [one for one in sets if one.piece_seconds is None]:
-        strictest = min(limited, key=lambda one: one.max_seconds)
-        whole = Clip(tape.read(span[0], min(span[1], span[0] + strictest.max_seconds + 1)), tape.rate)
-        if whole.seconds > strictest.max_seconds:
-            minutes = strictest.max_seconds / 60
-            raise MuemoError(f"the {strictest.name} set measures up to {minutes:g} minutes at once; use --window")
+        whole = min(limited, key=lambda one: one.max_seconds).read(tape, span)
     values = [
         one.measure(whole) if whole and one.piece_seconds is None else average(*by_piece(one, tape, span, keep_from))
         for one in sets

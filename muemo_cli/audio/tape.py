@@ -86,6 +86,7 @@ def cut(tape: Tape, spans: Sequence[Span], window: float | None, hop: float | No
             tape.release(min(begin, later))
             if finish > end + 1e-6 or not tape.reaches(finish - 1e-3):
                 if begin == start:
+                    tape.reaches(min(end, finish))
                     yield (start, max(start, min(end, tape.seconds))), later
                 break
             yield (begin, finish), min(begin + (hop or window), later)
