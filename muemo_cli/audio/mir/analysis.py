@@ -3,13 +3,13 @@
 from functools import cached_property
 
 import numpy as np
+import soxr
 
 from muemo_cli.arrays import Array, ratio
 from muemo_cli.audio.clip import Clip
 from muemo_cli.audio.mir import dynamics, filters, repetition, rhythm, timbre, tonality
 from muemo_cli.audio.mir.framing import half_overlapping, spectra
 from muemo_cli.audio.mir.pitch import pitch
-
 from muemo_cli.audio.sets import Track
 from muemo_cli.tonal import keys
 from muemo_cli.tonal.chords import harmonic_change
@@ -25,6 +25,11 @@ class Signal:
     def __init__(self, clip: Clip) -> None:
         clip.require_sound(MIN_SECONDS)
         self.samples = np.ascontiguousarray(clip.at(RATE), np.float32)
+
+    @cached_property
+    def halved(self) -> Array:
+        """The samples at half the rate, for descriptors that ignore the top octave."""
+        return np.asarray(soxr.resample(self.samples, RATE, RATE // 2))
 
     @cached_property
     def onsets(self) -> tuple[Array, Array]:
@@ -43,14 +48,19 @@ class Signal:
 
 
 class Framed:
-    """The descriptors of half-overlapping frames of `seconds`, or of the whole clip as one frame."""
+    """The descriptors of half-overlapping frames of `seconds`, or of the whole clip as one frame.
 
-    def __init__(self, signal: Signal, seconds: float | None = None) -> None:
-        self.signal, self.seconds = signal, seconds
+    MIRtoolbox changed its framing and its chromagram between 1.3, which is `early` here, and 1.6.
+    """
+
+    def __init__(self, signal: Signal, seconds: float | None = None, *, early: bool = False) -> None:
+        self.signal, self.seconds, self.early = signal, seconds, early
         self.frames = self._cut(signal.samples, RATE)
 
     def _cut(self, curve: Array, rate: float) -> Array:
-        return curve[None] if self.seconds is None else half_overlapping(curve, rate, self.seconds)
+        return (
+            curve[None] if self.seconds is None else half_overlapping(curve, rate, self.seconds, exact=not self.early)
+        )
 
     @cached_property
     def _spectra(self) -> tuple[Array, Array]:
@@ -66,9 +76,8 @@ class Framed:
 
     @cached_property
     def _semitones(self) -> tuple[Array, Array]:
-        # Eerola (2011) used version 1.3, which keeps 40 dB; the other papers' version 1.6 keeps 20.
-        if self.seconds == 2:
-            return tonality.chromagram(self.frames, RATE, decibels=40)
+        if self.early:
+            return tonality.chromagram(self._cut(self.signal.halved, RATE / 2), RATE / 2, decibels=40)
         return tonality.chromagram(self.frames, RATE, decibels=20, lowest=max(100, 19.78 * RATE / self.frames.shape[1]))
 
     @cached_property
@@ -150,7 +159,8 @@ class Framed:
 
     @cached_property
     def _novelties(self) -> Array:
-        return np.array([repetition.trimmed(curve) for curve in repetition.novelties(self.frames, RATE)])
+        curves = repetition.novelties(self._cut(self.signal.halved, RATE / 2), RATE / 2)
+        return np.array([repetition.trimmed(curve) for curve in curves])
 
     @property
     def repetition_spectrum(self) -> Array:
@@ -175,7 +185,8 @@ class Framed:
     def track(self, name: str) -> Track:
         """`series`, with the times of its frames."""
         size = self.frames.shape[1]
-        return Track(self.series(name)[:, None], size / 2 / RATE, (size + 1) // 2 / RATE, size / RATE)
+        hop = (size + 1) // 2 if self.early else size / 2
+        return Track(self.series(name)[:, None], size / 2 / RATE, hop / RATE, size / RATE)
 
 
 class Excerpt:
@@ -188,7 +199,7 @@ class Excerpt:
     def framed(self, seconds: float | None) -> Framed:
         """The descriptors of frames of `seconds`."""
         if seconds not in self._framings:
-            self._framings[seconds] = Framed(self.signal, seconds)
+            self._framings[seconds] = Framed(self.signal, seconds, early=True)
         return self._framings[seconds]
 
     def series(self, name: str, seconds: float | None) -> Array:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from muemo_cli.arrays import Array
+from muemo_cli.audio.mir.framing import in_blocks
 
 
 def rms(framed: Array) -> Array:
     """The root mean square of each frame."""
-    return np.asarray(np.sqrt(np.vecdot(framed, framed) / framed.shape[1]))
+    return np.asarray(np.sqrt(in_blocks(lambda rows: np.vecdot(rows, rows), framed) / framed.shape[1]))
 
 
 def low_energy(levels: Array) -> float:

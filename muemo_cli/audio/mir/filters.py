@@ -8,6 +8,9 @@ import numpy as np
 from muemo_cli.arrays import Array
 from muemo_cli.audio.mir.compiled import compiled
 
+Section = tuple[float, ...]
+State = tuple[float, float]
+
 ENVELOPE_STEP = 16
 _BANDS, _LANES = 10, 16  # padded to a whole number of vector registers
 _TRICKLE = 1e-30  # keeps the filters' state out of the slow subnormal range in digital silence
@@ -43,7 +46,8 @@ def envelope(samples: Array, rate: float) -> Array:
 
 def pitch_channels(samples: Array, rate: float) -> Array:
     """The band from 70 to 1000 Hz, and the envelope of the band above it (Tolonen & Karjalainen 2000)."""
-    return np.asarray(_split(samples, butterworth_band(4, 70, 1000, rate), butterworth_band(2, 1000, 10000, rate)))
+    low, high = butterworth_band(4, 70, 1000, rate), butterworth_band(2, 1000, 10000, rate)
+    return np.asarray(_split(samples, tuple(map(tuple, low)), tuple(map(tuple, high))))
 
 
 def _unit_gain(sections: Array, angle: float) -> Array:
@@ -54,18 +58,22 @@ def _unit_gain(sections: Array, angle: float) -> Array:
 
 @compiled
 def _rectified_sum(samples: Array, bank: Array) -> Array:
+    # Coefficients and state share one array with fixed offsets, which lets the compiler run the lanes side by side.
+    b0, b1, a1, a2, first, second, stride = 0, _LANES, 3 * _LANES, 4 * _LANES, 5 * _LANES, 6 * _LANES, 7 * _LANES
+    work = np.zeros(4 * stride)
+    for section in range(4):
+        for index in range(5 * _LANES):
+            work[section * stride + index] = bank[section, index // _LANES, index % _LANES]
     total = np.empty(len(samples), np.float32)
-    state = np.zeros((4, 2, _LANES))
     for index in range(len(samples)):
-        level = 0.0
-        for lane in range(_LANES):
-            value = samples[index] + _TRICKLE
+        level, sample = 0.0, samples[index] + _TRICKLE
+        for lane in range(bank.shape[2]):
+            value = sample
             for section in range(4):
-                out = bank[section, 0, lane] * value + state[section, 0, lane]
-                state[section, 0, lane] = (
-                    bank[section, 1, lane] * value + state[section, 1, lane] - bank[section, 3, lane] * out
-                )
-                state[section, 1, lane] = -bank[section, 4, lane] * out
+                at = section * stride + lane
+                out = work[at + b0] * value + work[at + first]
+                work[at + first] = work[at + b1] * value + work[at + second] - work[at + a1] * out
+                work[at + second] = -work[at + a2] * out
                 value = out
             level += abs(value)
         total[index] = level
@@ -86,20 +94,30 @@ def _smoothed(signal: Array, decay: float) -> Array:
 
 
 @compiled
-def _split(samples: Array, low: Array, high: Array) -> Array:
+def _band_pass(value: float, section: Section, state: State) -> tuple[float, State]:
+    scaled = section[0] * value
+    out = scaled + state[0]
+    return out, (state[1] - section[3] * out, _TRICKLE - scaled - section[4] * out)
+
+
+@compiled
+def _band_passes(
+    value: float, pair: tuple[Section, ...], states: tuple[State, State]
+) -> tuple[float, tuple[State, State]]:
+    value, first = _band_pass(value, pair[0], states[0])
+    value, second = _band_pass(value, pair[1], states[1])
+    return value, (first, second)
+
+
+@compiled
+def _split(samples: Array, low: tuple[Section, ...], high: tuple[Section, ...]) -> Array:
+    # Tuples keep the filters in registers.
     channels = np.empty((2, len(samples)), np.float32)
-    state = np.zeros((10, 2))
-
-    def band_pass(value: float, sections: Array, count: int, first: int) -> float:
-        for section in range(count):
-            scaled = sections[section, 0] * value
-            value = scaled + state[first + section, 0]
-            state[first + section, 0] = state[first + section, 1] - sections[section, 3] * value
-            state[first + section, 1] = _TRICKLE - scaled - sections[section, 4] * value
-        return value
-
+    bass_1 = bass_2 = treble = smooth_1 = smooth_2 = ((0.0, 0.0), (0.0, 0.0))
     for index in range(len(samples)):
-        sample = np.float64(samples[index])
-        channels[0, index] = band_pass(sample, low, 4, 0)
-        channels[1, index] = band_pass(max(band_pass(sample, high, 2, 4), 0.0), low, 4, 6)
+        value, bass_1 = _band_passes(float(samples[index]), low[:2], bass_1)
+        channels[0, index], bass_2 = _band_passes(value, low[2:], bass_2)
+        value, treble = _band_passes(float(samples[index]), high, treble)
+        value, smooth_1 = _band_passes(max(value, 0.0), low[:2], smooth_1)
+        channels[1, index], smooth_2 = _band_passes(value, low[2:], smooth_2)
     return channels

@@ -3,30 +3,53 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.spectra import frames, magnitudes
+from muemo_cli.audio.spectra import frames
 
 _SAMPLES_PER_BLOCK = 2**17
 _LONGEST_KEPT_WINDOW = 2**17
 
 
-def half_overlapping(signal: Array, rate: float, seconds: float) -> Array:
-    """Frames of `seconds` that overlap by half, with length and hop rounded up."""
+class _Staggered:
+    """Frames of an odd length that overlap by exactly half, cut out when a slice of them is asked for."""
+
+    def __init__(self, signal: Array, size: int) -> None:
+        self._every = frames(signal, size, 1)
+        self._starts = np.arange(0, len(self._every) - 0.5, size / 2).astype(int)
+        self.shape = (len(self._starts), size)
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __getitem__(self, part: slice) -> Array:
+        return self._every[self._starts[part]]
+
+
+def half_overlapping(signal: Array, rate: float, seconds: float, *, exact: bool = False) -> Array:
+    """Frames of `seconds` that overlap by half.
+
+    Length and hop are rounded up, as in MIRtoolbox 1.3. With `exact`, as in 1.6, the hop may end in half a sample,
+    and the frames can be read only through `in_blocks`.
+    """
     size = math.ceil(seconds * rate - 1e-6)
-    return frames(signal, size, math.ceil(size / 2))
+    return cast(Array, _Staggered(signal, size)) if exact else frames(signal, size, math.ceil(size / 2))
 
 
-def in_blocks(describe: Callable[[Array], Array], framed: Array) -> Array:
-    """`describe(framed)`, worked out a few frames at a time so that its temporaries stay in the processor's cache."""
-    step = max(4, _SAMPLES_PER_BLOCK // framed.shape[1] // 4 * 4)
-    first = describe(framed[:step])
-    result = np.empty((len(framed), *first.shape[1:]), first.dtype)
+def in_blocks(describe: Callable[..., Array], *framed: Array) -> Array:
+    """`describe(*framed)`, worked out a few frames at a time so that its temporaries stay in the processor's cache."""
+    count, length = framed[0].shape
+    step = max(4, _SAMPLES_PER_BLOCK // length // 4 * 4)
+    first = describe(*(rows[:step] for rows in framed))
+    if count <= step:
+        return first
+    result = np.empty((count, *first.shape[1:]), first.dtype)
     result[:step] = first
-    for at in range(step, len(framed), step):
-        result[at : at + step] = describe(framed[at : at + step])
+    for at in range(step, count, step):
+        result[at : at + step] = describe(*(rows[at : at + step] for rows in framed))
     return result
 
 
@@ -51,16 +74,24 @@ def quick_size(size: int) -> int:
     return min(odd * power_of_two(size / odd) for odd in odd_parts)
 
 
+def amplitudes(framed: Array, window: Array, size: int, bins: int | None = None) -> Array:
+    """Unscaled magnitude spectra of a few windowed frames, padded to `size`, keeping the lowest `bins` bins."""
+    # NumPy transforms several rows at once only if they are already padded, and in float32 only if it normalises.
+    padded = np.zeros((len(framed), size), np.float32)
+    np.multiply(framed, window * np.float32(size), out=padded[:, : len(window)])
+    return np.asarray(np.abs(np.fft.rfft(padded, norm="forward")[:, :bins]))
+
+
 def spectra(framed: Array, rate: float, *, size: int | None = None, top: float = math.inf) -> tuple[Array, Array]:
     """Hamming-windowed magnitude spectra up to `top` Hz, padded to a power of two, and their frequencies."""
     size = size or power_of_two(framed.shape[1])
-    bins = int(min(size / 2, top * size / rate)) + 1
-    return magnitudes(framed, hamming(framed.shape[1]), size=size, bins=bins), np.arange(bins) * (rate / size)
+    window, bins = hamming(framed.shape[1]), int(min(size / 2, top * size / rate)) + 1
+    return in_blocks(lambda rows: amplitudes(rows, window, size, bins), framed), np.arange(bins) * (rate / size)
 
 
 def centred(framed: Array) -> Array:
     """Each frame less its mean."""
-    return np.asarray(framed - framed.mean(axis=1, keepdims=True))
+    return np.asarray(framed - (np.einsum("ij->i", framed) / framed.shape[1])[:, None])
 
 
 def _window(size: int, level: float, first: int, period: int) -> Array:

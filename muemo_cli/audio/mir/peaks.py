@@ -106,7 +106,10 @@ def _floor(curve: Array, places: Array) -> float:
 
 @compiled
 def _enhanced(curves: Array, first_lag: int) -> Array:
-    """Remove the peaks at 2 to 10 times the lag of another, in place (Tolonen & Karjalainen 2000)."""
+    """Remove the peaks at 2 to 10 times the lag of another, in place (Tolonen & Karjalainen 2000).
+
+    The descent from lag 0 is replaced by the first ascent, continued down to zero, so that it masks nothing.
+    """
     size = first_lag + curves.shape[1]
     whole, source = np.zeros(size + 10, np.float32), np.zeros(size + 10, np.float32)
     places = np.empty(size, np.int32)
@@ -115,10 +118,11 @@ def _enhanced(curves: Array, first_lag: int) -> Array:
         whole[:] = 0
         for index in range(len(curve)):
             whole[first_lag + index] = curve[index] - floor
-        lag, slope = first_lag, whole[first_lag + 1] - whole[first_lag]
-        while slope < 0 and lag < size - 1 and whole[lag + 1] < whole[lag]:
+        lag = first_lag
+        while lag < size - 1 and whole[lag + 1] < whole[lag]:
             whole[lag] = 0
             lag += 1
+        slope = whole[lag + 1] - whole[lag] if lag < size - 1 else 0.0
         while slope > 0 and lag > 0 and whole[lag] > 0:
             slope *= 1.1
             whole[lag - 1] = whole[lag] - slope

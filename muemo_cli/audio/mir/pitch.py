@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.mir.framing import centred, in_blocks, inner_hann, quick_size
+from muemo_cli.audio.mir.framing import amplitudes, centred, in_blocks, inner_hann, quick_size
 from muemo_cli.audio.mir.peaks import strongest_lag
 from muemo_cli.audio.mir.statistics import autocorrelation
-from muemo_cli.audio.spectra import magnitudes
 
 LOWEST, HIGHEST = 75, 2400
 
@@ -18,14 +17,11 @@ def pitch(low: Array, high: Array, rate: float) -> Array:
     length = low.shape[1]
     window, size = inner_hann(length), quick_size(length)
     first, last = math.ceil(rate / HIGHEST), int(rate / LOWEST)
-    taper = autocorrelation(window, last + 1 - first) if length < 100 * last else 1.0
+    taper = autocorrelation(window[None], last + 1 - first) if length < 100 * last else 1.0
 
-    def compressed(framed: Array) -> Array:
-        return np.asarray(np.sqrt(magnitudes(centred(framed), window, size=size)))
+    def summary(*channels: Array) -> Array:
+        compressed = sum(np.sqrt(amplitudes(centred(rows), window, size)) for rows in channels)
+        return np.asarray(np.fft.irfft(np.asarray(compressed, np.complex64), size)[:, first : last + 1] / taper)
 
-    def summary(rows: Array) -> Array:
-        part = slice(rows[0, 0], rows[-1, 0] + 1)
-        return np.fft.irfft(compressed(low[part]) + compressed(high[part]), size)[:, first : last + 1] / taper
-
-    curves = in_blocks(summary, np.broadcast_to(np.arange(len(low))[:, None], low.shape))
+    curves = in_blocks(summary, low, high)
     return np.asarray(rate / strongest_lag(curves, first, together=True, least=0.4))

@@ -12,19 +12,19 @@ from muemo_cli.audio.mir.tonality import HIGHEST, pitch_classes, semitones
 
 REACH = 64
 """Half the width of the kernel, in frames."""
-_BLOCK = 512
+_BLOCK = 1024
 
 
 def novelties(framed: Array, rate: float) -> Array:
     """The novelty of the spectrum, the waveform's autocorrelation, the chroma and the semitones: (4, frame)."""
     window, lags = inner_hann(framed.shape[1]), framed.shape[1] // 3
-    taper = autocorrelation(window, lags + 1)[1:]
+    taper = autocorrelation(window[None], lags + 1)[:, 1:]
     bands = np.empty((4, len(framed), REACH + 1), np.float32)
     for first in range(0, len(framed), _BLOCK):
         rows = centred(framed[first : first + _BLOCK + REACH])
         magnitudes, hertz = spectra(rows, rate, top=HIGHEST)
         levels, notes = semitones(magnitudes, hertz, decibels=40)
-        waves = in_blocks(lambda some: autocorrelation(some * window, lags) / taper, rows)
+        waves = in_blocks(lambda some: autocorrelation(some, lags, window=window) / taper, rows)
         views = (magnitudes[:, : np.searchsorted(hertz, 5000, "right")], waves, pitch_classes(levels, notes), levels)
         for band, vectors in zip(bands, views, strict=True):
             band[first : first + _BLOCK] = similarities(vectors)[:_BLOCK]
@@ -49,9 +49,8 @@ def novelty(band: Array) -> Array:
     about = np.ones((REACH + 1, count))
     for distance in range(min(REACH + 1, 2 * count)):
         about[distance, distance // 2 :] = band[: count - distance // 2, distance]
-    return np.asarray(
-        sum(np.convolve(row, weights)[REACH : REACH + count] for row, weights in zip(about, _kernel(), strict=True))
-    )
+    parts = _kernel().T @ np.pad(about, ((0, 0), (REACH, REACH)))
+    return np.asarray(sum(part[2 * REACH - column :][:count] for column, part in enumerate(parts)))
 
 
 def trimmed(curve: Array) -> Array:

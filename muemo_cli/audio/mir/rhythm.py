@@ -7,6 +7,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array, ratio
 from muemo_cli.audio.mir.framing import (
+    amplitudes,
     centred,
     half_overlapping,
     in_blocks,
@@ -17,7 +18,7 @@ from muemo_cli.audio.mir.framing import (
 )
 from muemo_cli.audio.mir.peaks import peaks, strongest_lag
 from muemo_cli.audio.mir.statistics import autocorrelation
-from muemo_cli.audio.spectra import frames, magnitudes
+from muemo_cli.audio.spectra import frames
 
 ONSET_RATE = 100
 _BARK_EDGES = (100, 200, 300, 400, 510, 630, 770, 920, 1080, 1270, 1480, 1720, 2000, 2320, 2700, 3150, 3700, 4400)
@@ -33,11 +34,11 @@ def onset_curves(samples: Array, rate: int) -> tuple[Array, Array]:
     window, size = 10 * inner_hann(length), quick_size(length)
 
     def sums(framed: Array) -> Array:
-        power = magnitudes(framed, window, size=size)
+        power = amplitudes(framed, window, size)
         power *= power
-        total = power.sum(axis=1) / 100
+        total = np.einsum("ij->i", power) / 100
         power += 1
-        return np.stack([total, np.log(power, out=power).sum(axis=1)], axis=1)
+        return np.stack([total, np.einsum("ij->i", np.log(power, out=power))], axis=1)
 
     power, compressed = in_blocks(sums, frames(samples, length, rate // ONSET_RATE)).T.astype(float)
     return power * power_of_two(length) / size, compressed * power_of_two(length) / size
@@ -76,7 +77,7 @@ def fluctuation(samples: Array, rate: int) -> tuple[Array, Array]:
     frame_rate = rate / math.ceil(framed.shape[1] / 2)
     size = power_of_two(max(len(framed), frame_rate / 0.01))
     hertz = np.arange(int(10 * size / frame_rate) + 1) * frame_rate / size
-    strength = magnitudes(decibels.T, np.ones(len(framed)), size=size, bins=len(hertz)).sum(axis=0)
+    strength = amplitudes(decibels.T, np.ones(len(framed), np.float32), size, len(hertz)).sum(axis=0)
     return strength * np.minimum(hertz / 4, 1 - 0.05 * (hertz - 4)), hertz
 
 

@@ -68,7 +68,7 @@ def collapsed_entropy(framed: Array, rate: float) -> Array:
 
     def block(rows: Array) -> Array:
         spectrum = spectra(rows, rate, size=size)[0]
-        cents = spectrum[:, below] * (1 - share) + spectrum[:, below + 1] * share
+        cents = spectrum.take(below, axis=1) * (1 - share) + spectrum.take(below + 1, axis=1) * share
         running = np.cumsum([np.bincount(classes, row, 1200) for row in cents], axis=1)
         running[:, 70:] -= running[:, :-70].copy()
         return entropy(running)

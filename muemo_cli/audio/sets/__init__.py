@@ -4,12 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from muemo_cli.arrays import Array
 from muemo_cli.audio.clip import Clip
-from muemo_cli.errors import UsageError, require, suggestion
+from muemo_cli.errors import MuemoError, UsageError, require, suggestion
 from muemo_cli.tables.registry import Feature
+from muemo_cli.tables.times import Span
+
+if TYPE_CHECKING:
+    from muemo_cli.audio.tape import Tape
 
 SET_NAMES = ("emotion", "mir12", "mir39", "mir9", "librosa", "essentia")
 
@@ -50,6 +54,14 @@ class FeatureSet:
     extra: str | None = None
     """The optional library that measuring needs, which is also the name of the extra that installs it."""
     per_frame: PerFrame | None = None
+
+    def read(self, tape: "Tape", span: Span) -> Clip:
+        """A span in memory, unless it is longer than the set allows."""
+        clip = Clip(tape.read(span[0], min(span[1], span[0] + self.max_seconds + 1)), tape.rate)
+        if clip.seconds > self.max_seconds:
+            minutes = self.max_seconds / 60
+            raise MuemoError(f"the {self.name} set measures up to {minutes:g} minutes at once; use --window")
+        return clip
 
 
 def feature_set(name: str) -> FeatureSet:
