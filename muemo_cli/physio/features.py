@@ -49,7 +49,9 @@ def physio_features(roles: tuple[str, ...] = ROLES, *, changes: bool = True) -> 
         if changes
     ]
     qualities = [
-        Feature(f"{PREFIX}{role}_quality", "0 to 1", f"Share of the epoch with a sound {role} signal", "body", "quality")
+        Feature(
+            f"{PREFIX}{role}_quality", "0 to 1", f"Share of the epoch with a sound {role} signal", "body", "quality"
+        )
         for role in family
     ]
     return list(dict.fromkeys([*levels, *differences, *qualities]))

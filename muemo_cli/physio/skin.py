@@ -1,0 +1,69 @@
+"""Skin conductance: its level, and the responses that ride on it. Values are in microsiemens."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from muemo_cli.arrays import Array
+from muemo_cli.physio.faults import Stretches, bridged, mended
+from muemo_cli.physio.filters import Band, band_pass, moving_mean, runs, slowed
+from muemo_cli.physio.signals import Reading, Signal
+from muemo_cli.tables.times import Span
+
+_LOWEST_ON_SKIN = 0.03
+_SMALLEST_RESPONSE = 0.02
+_SLOWEST_RISE = 0.01
+"""Per second. Anything slower is a drift of the level."""
+_RISE_SECONDS = (0.5, 8.0)
+_RESPONSE_SECONDS = 5.0
+
+
+class Skin(Signal):
+    """A skin conductance signal."""
+
+    tolerated: ClassVar = {"missing": 0.1, "flat": 0.25, "clipped": 0.1, "detached": 0.25}
+
+    def __init__(self, samples: Array, rate: float, band: Band) -> None:
+        samples, self.faults = mended(samples, rate, flat_seconds=10.0)
+        samples, self.rate = slowed(samples, rate, max(20.0, 2.5 * band.high))
+        # Skin conducts, and its conductance changes smoothly: an open circuit reads about zero, or jumps about.
+        jitter = moving_mean(np.abs(np.diff(np.pad(samples, 1, mode="edge"), 2)), int(self.rate / 2))
+        off_skin = (samples < _LOWEST_ON_SKIN) | (jitter > 0.3 * samples)
+        self.faults["detached"] = Stretches.union([Stretches.where(off_skin, self.rate)], margin=0.25)
+        self.lost = Stretches.union(list(self.faults.values()))
+        self.usable = ~self.lost.mask(len(samples), self.rate)
+        samples = bridged(samples, self.faults["detached"].mask(len(samples), self.rate))
+        self.wave = band_pass(samples, self.rate, band)
+        onsets, peaks, amplitudes = _responses(band_pass(samples, self.rate, Band(0, 1.0)), self.rate)
+        whole = self.lost.seconds(onsets - 1, peaks + 1) == 0
+        self.onsets, self.events, self.amplitudes = onsets[whole], peaks[whole], amplitudes[whole]
+
+    def measure(self, span: Span, reading: Reading, brief: bool) -> None:
+        samples = self.samples_in(span)
+        level = self.wave[samples][self.usable[samples]]
+        if not len(level):
+            reading.give_up("no usable samples")
+            return
+        reading.values["scl"] = level.mean()
+        if span[1] - span[0] < _RESPONSE_SECONDS and not brief:
+            reading.notes.append(f"skin conductance responses need {_RESPONSE_SECONDS:g} s")
+            return
+        amplitudes = self.amplitudes[slice(*np.searchsorted(self.onsets, span))]
+        reading.values["scr_rate"] = 60 * len(amplitudes) / (len(level) / self.rate)
+        if len(amplitudes):
+            reading.values["scr_amplitude"] = amplitudes.mean()
+
+
+def _responses(smooth: Array, rate: float) -> tuple[Array, Array, Array]:
+    """The onset, peak time and amplitude of each rise that has the size and speed of a sweat response."""
+    slope = np.diff(smooth) * rate
+    troughs, peaks = runs(slope > _SLOWEST_RISE)
+    amplitudes, seconds = smooth[peaks] - smooth[troughs], (peaks - troughs) / rate
+    # Noise moves the level down as fast as up. Responses must stand clear of it.
+    noise = 6 * np.median(np.abs(smooth - moving_mean(smooth, int(rate / 2))))
+    kept = (
+        (amplitudes >= max(_SMALLEST_RESPONSE, 2 * noise))
+        & (seconds >= _RISE_SECONDS[0])
+        & (seconds <= _RISE_SECONDS[1])
+    )
+    return troughs[kept] / rate, peaks[kept] / rate, amplitudes[kept]
