@@ -1,16 +1,143 @@
-"""Fitting a learner on all rows or fold by fold."""
+"""Fitting learners, with whatever comes before them, on given rows or fold by fold.
 
-from collections.abc import Callable
+Each function here sees only the rows that it is handed, so nothing that it fits can have met a test row.
+"""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from muemo_cli.arrays import Array
+from muemo_cli.learn.committee import Committee, fit_committee
+from muemo_cli.learn.folds import Split, inner_splits
+from muemo_cli.learn.learners import COMMITTEE, LEARNERS, USUAL_MEMBER, Choice
+from muemo_cli.learn.pipeline import Constant, Pipeline, SideBySide
+from muemo_cli.learn.steps import fit_steps
 from muemo_cli.learn.training import Predictor, Training
+from muemo_cli.learn.transforms import Filled
+from muemo_cli.tables.recipe import GUIDED, Step
+
+Run = Callable[[Callable[[Any, Any], Any], Iterable[Any], Any], Iterator[Any]]
+"""An executor: `run(function, items, shared)` gives `function(shared, item)` for each item, in order."""
 
 
-def out_of_fold(fit: Callable[..., Predictor], data: Training, folds: Array, seed: int) -> Array:
-    """Each row's outputs from a fit that did not see its fold."""
-    outputs = np.empty(data.y.shape)
-    for fold in np.unique(folds):
-        outputs[folds == fold] = fit(data.take(folds != fold), seed=seed).predict(data.x[folds == fold])
-    return outputs
+def in_turn(function: Callable[[Any, Any], Any], items: Iterable[Any], shared: Any = None) -> Iterator[Any]:
+    """The executor that works in this process."""
+    return (function(shared, item) for item in items)
+
+
+def fit_pipelines(data: Training, steps: Sequence[Step], learners: Sequence[Choice], seed: int) -> list[Predictor]:
+    """Fit the steps, and then each learner.
+
+    For one target, each result is a `Pipeline`. Several ratings get a `SideBySide` of them, unless one fit can serve.
+    """
+    if data.separable and any(step.method in GUIDED for step in steps):
+        each = [fit_pipelines(data.output(index), steps, learners, seed) for index in range(data.y.shape[1])]
+        return [SideBySide(list(own)) for own in zip(*each, strict=True)]
+    reduced = fit_steps(data, steps, seed)
+
+    def whole(part: Training, choice: Choice) -> Pipeline:
+        own = _fit_one(part, choice.name, _search(part, choice, seed), seed)
+        return replace(own, transforms=[*reduced.transforms, *own.transforms])
+
+    found: list[Predictor] = []
+    for choice in learners:
+        if data.separable and not (LEARNERS[choice.name].batches and len(choice.candidates) == 1):
+            found.append(SideBySide([whole(reduced.data.output(index), choice) for index in range(data.y.shape[1])]))
+        else:
+            found.append(whole(reduced.data, choice))
+    return found
+
+
+def pipeline_for(predictor: Predictor, output: int) -> Pipeline:
+    """The part of a result of `fit_pipelines` that predicts one of its ratings, or its classes or shares."""
+    found = predictor.predictors[output] if isinstance(predictor, SideBySide) else predictor
+    assert isinstance(found, Pipeline)
+    return found
+
+
+def _search(data: Training, choice: Choice, seed: int) -> dict[str, Any]:
+    """The candidate settings that do best on inner folds: by mistakes for classes, and otherwise by squared error."""
+    candidates = choice.candidates
+    losses = np.zeros(len(candidates))
+    for split in inner_splits(data, seed) if len(candidates) > 1 else []:
+        train, test = data.take(split.train), data.take(split.test)
+        for index, params in enumerate(candidates):
+            outputs = _fit_one(train, choice.name, params, seed).predict(test.x)
+            wrong = outputs.argmax(axis=1) != test.y.argmax(axis=1) if data.classify else (outputs - test.y) ** 2
+            losses[index] += wrong.sum()
+    return candidates[int(losses.argmin())]
+
+
+def _fit_one(data: Training, name: str, params: dict[str, Any], seed: int) -> Pipeline:
+    learner, classes = LEARNERS[name], None
+    if data.classify and not (seen := data.y.any(axis=0)).all():
+        data, classes = replace(data, y=data.y[:, seen]), np.eye(len(seen))[seen]
+    transforms: list[Any] = []
+    if learner.scale:
+        transforms.append(Filled.fit(data.x, learner.scale, np.isin(data.features, list(data.scaled))))
+        data = replace(data, x=transforms[0].transform(data.x))
+    if data.shares and not learner.joint:
+        each = [_fit_learner(data.output(index), name, params, seed) for index in range(data.y.shape[1])]
+        predictor: Predictor = SideBySide(each)
+    else:
+        predictor = _fit_learner(data, name, params, seed)
+    return Pipeline(transforms, predictor, list(data.features), params, classes, data.shares)
+
+
+def _fit_learner(data: Training, name: str, params: dict[str, Any], seed: int) -> Predictor:
+    if not data.x.shape[1] or not np.ptp(data.y, axis=0).any():
+        return Constant(data.y.mean(axis=0))
+    if fit := LEARNERS[name].fit:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="sklearn|xgboost")
+            return fit(data, seed=seed, **params)
+    member, theirs = params.get("member", USUAL_MEMBER), {k: v for k, v in params.items() if k not in COMMITTEE}
+    own = {key: params[key] for key in ("combine", "modalities") if key in params}
+    return fit_committee(data, lambda part: _fit_one(part, member, theirs, seed), seed=seed, **own)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Some learners to fit, after the same steps, on one of the data sets."""
+
+    data: int
+    """Which data set."""
+    steps: Sequence[Step]
+    learners: Sequence[Choice]
+    split: Split | None
+    """None to fit on every row and test on none."""
+    keep: bool = False
+    """Whether the fitted predictors are wanted."""
+
+
+class Outcome(NamedTuple):
+    """What one learner did in a `Trial`."""
+
+    outputs: Array
+    """Test rows by outputs."""
+    shares: list[dict[str, float]]
+    """For each output, a committee's shares by modality."""
+    predictor: Predictor | None
+
+
+def run_trials(
+    sets: Sequence[Training], trials: Sequence[Trial], seed: int, run: Run = in_turn
+) -> Iterator[list[Outcome]]:
+    """Each trial's outcomes, one for each of its learners."""
+    return run(_attempt, trials, (sets, seed))
+
+
+def _attempt(shared: tuple[Sequence[Training], int], trial: Trial) -> list[Outcome]:
+    (sets, seed), split = shared, trial.split
+    data = sets[trial.data]
+    outcomes = []
+    for predictor in fit_pipelines(data.take(split.train) if split else data, trial.steps, trial.learners, seed):
+        outputs = predictor.predict(data.x[split.test]) if split else data.y[:0]
+        inner = [pipeline_for(predictor, index).predictor for index in range(data.y.shape[1])]
+        shares = [own.shares if isinstance(own, Committee) else {} for own in inner]
+        outcomes.append(Outcome(outputs, shares, predictor if trial.keep else None))
+    return outcomes

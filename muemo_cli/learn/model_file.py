@@ -1,6 +1,7 @@
 """The `.muemo` file: safetensors arrays, with a JSON description in the header. Opening one runs no code from it."""
 
 import json
+import zlib
 from dataclasses import fields, is_dataclass
 from importlib import import_module
 from pathlib import Path
@@ -17,6 +18,7 @@ from muemo_cli.learn.model import Model
 from muemo_cli.tables.files import PathLike, replacing
 
 MODEL_FORMAT = 1
+MOST_BYTES = 2**32
 
 PARTS = {
     "Model": "model",
@@ -24,9 +26,19 @@ PARTS = {
     "Target": "model",
     "Familiarity": "familiarity",
     "MusicGuard": "music_guard",
-    "NormalScores": "normal_scores",
+    "Tamed": "tamed",
+    "Expansion": "kernel",
+    "KernelBlend": "kernel",
     "KernelRidge": "kernel",
     "Ridge": "kernel",
+    "CnnPredictor": "cnn.predictor",
+    **dict.fromkeys(("Pipeline", "SideBySide", "Constant"), "pipeline"),
+    **dict.fromkeys(("Rescale", "Filled", "Quantiles", "Pick", "Components", "Branches"), "transforms"),
+    **dict.fromkeys(("Linear", "Stepwise"), "linear"),
+    **dict.fromkeys(("SupportVectors", "Neighbours"), "neighbours"),
+    "Trees": "trees",
+    "Networks": "networks",
+    "Committee": "committee",
 }
 """The only classes that a file can name, and their modules in this package. Their names and fields are the format."""
 
@@ -35,6 +47,8 @@ def save_model(model: Model, path: PathLike) -> None:
     """Write a model, whole or not at all."""
     arrays: dict[str, Array] = {}
     header = {"format": MODEL_FORMAT, "version": __version__, "model": _encode(model, arrays)}
+    header["crc32"] = _checksum(header, arrays)
+    _check_size(path, sum(array.nbytes for array in arrays.values()) + len(json.dumps(header)) + 200 * len(arrays))
     with replacing(path) as temporary:
         temporary.write_bytes(save(arrays, metadata={"muemo": json.dumps(header)}))
 
@@ -43,17 +57,36 @@ def load_model(path: PathLike) -> Model:
     """Read a model."""
     if not Path(path).is_file():
         raise MuemoError(f"{path}: there is no such model file")
+    _check_size(path, Path(path).stat().st_size)
     try:
         with safe_open(path, framework="numpy") as file:
             header = json.loads(file.metadata()["muemo"])
             if header["format"] > MODEL_FORMAT:
                 raise MuemoError(f"{path} was written by muemo {header['version']}, in a newer format; upgrade muemo")
-            model = _decode(header["model"], file)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if header.keys() != {"format", "version", "model"} and header.pop("crc32") != _checksum(header, arrays):
+            raise ValueError("wrong checksum")
+        model = _decode(header["model"], arrays)
         if not isinstance(model, Model):
             raise TypeError(model)
-    except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
+    except (SafetensorError, LookupError, AttributeError, TypeError, ValueError, RecursionError) as error:
         raise MuemoError(f"{path} is damaged, or is not a muemo model; copy or train it again") from error
     return model
+
+
+def _check_size(path: PathLike, size: int) -> None:
+    if size > MOST_BYTES:
+        raise MuemoError(
+            f"{path}: a model file holds at most {MOST_BYTES >> 30} GiB; use fewer trees or another learner"
+        )
+
+
+def _checksum(header: dict[str, Any], arrays: dict[str, Array]) -> int:
+    """The CRC-32 of the description, and of each array's name, type, shape and bytes."""
+    crc = zlib.crc32(json.dumps(header).encode())
+    for name, array in sorted(arrays.items()):
+        crc = zlib.crc32(array, zlib.crc32(f"{name} {array.dtype.name} {array.shape}".encode(), crc))
+    return crc
 
 
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:
@@ -72,14 +105,14 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _decode(value: Any, file: Any) -> Any:
+def _decode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, list):
-        return [_decode(item, file) for item in value]
+        return [_decode(item, arrays) for item in value]
     if not isinstance(value, dict):
         return value
     if "array" in value:
-        return file.get_tensor(value["array"])
-    parts = {key: _decode(item, file) for key, item in value["fields"].items()}
+        return arrays[value["array"]]
+    parts = {key: _decode(item, arrays) for key, item in value["fields"].items()}
     if "part" not in value:
         return parts
     return getattr(import_module(f"muemo_cli.learn.{PARTS[value['part']]}"), value["part"])(**parts)

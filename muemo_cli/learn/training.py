@@ -19,10 +19,37 @@ class Training:
     """A whole number per row. Any split that a learner makes for itself keeps a group together."""
     features: Sequence[str]
     classify: bool = False
+    shares: bool = False
+    """True if each row of `y` is one whole, cut into shares."""
+    crossed: Array | None = None
+    """A second kind of group, such as listeners, that cuts across `groups`."""
+    scaled: frozenset[str] = frozenset()
+    """The features whose scale the user chose, which a learner leaves as it is."""
+
+    @property
+    def factors(self) -> list[Array]:
+        """The kinds of group that a test row must not share with the training rows."""
+        return [self.groups] if self.crossed is None else [self.groups, self.crossed]
+
+    @property
+    def separable(self) -> bool:
+        """True if the outputs are several ratings, each a problem of its own."""
+        return self.y.shape[1] > 1 and not self.classify and not self.shares
 
     def take(self, rows: Array) -> "Training":
         """Some of the rows."""
-        return replace(self, x=self.x[rows], y=self.y[rows], groups=self.groups[rows])
+        crossed = None if self.crossed is None else self.crossed[rows]
+        return replace(self, x=self.x[rows], y=self.y[rows], groups=self.groups[rows], crossed=crossed)
+
+    def columns(self, chosen: Array) -> "Training":
+        """Some of the features, by position."""
+        if len(chosen) == len(self.features) and (chosen[1:] > chosen[:-1]).all():
+            return self
+        return replace(self, x=self.x[:, chosen], features=[self.features[index] for index in chosen])
+
+    def output(self, index: int) -> "Training":
+        """One of the ratings."""
+        return replace(self, y=self.y[:, [index]], shares=False)
 
 
 class Predictor(Protocol):

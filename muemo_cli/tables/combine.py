@@ -70,7 +70,8 @@ def _closed(table: pa.Table, recipes: Sequence[Recipe]) -> pa.Table:
             raise MuemoError(f"two tables were each reduced from or to {listing(both, 3)}; merge first, then reduce")
         touched |= own
         targets = list(dict.fromkeys(whole.targets + recipe.targets))
-        whole = Recipe(whole.steps + recipe.steps, whole.outputs + recipe.outputs, targets, whole.lost or recipe.lost)
+        lists = {name: getattr(whole, name) + getattr(recipe, name) for name in ("steps", "outputs", "scaled")}
+        whole = Recipe(**lists, targets=targets, lost=whole.lost or recipe.lost, task=whole.task or recipe.task)
     inside = [name for name in table.column_names if name.startswith(_INSIDE)]
     before = {name.removeprefix(_INSIDE): table[name] for name in inside}
     if again := [name for name in before if name in table.column_names and name not in whole.outputs]:

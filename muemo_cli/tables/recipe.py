@@ -44,6 +44,10 @@ class Recipe:
     targets: list[str] = field(default_factory=list)
     lost: str = ""
     """If the labels chose some features in a way that cannot be done again, how that came about."""
+    scaled: list[str] = field(default_factory=list)
+    """Those of `outputs` that have a scale of the user's choosing."""
+    task: str | None = None
+    """The --task that went with `targets`."""
 
     @property
     def guided(self) -> bool:
@@ -52,9 +56,10 @@ class Recipe:
 
     def then(self, step: Step) -> "Recipe":
         """With one more step. Naming a feature that the labels chose makes that choice final, and so a loss."""
-        chosen = {name for one in self.steps if one.method in GUIDED for name in one.inputs or ()} & {*self.outputs}
-        named = [name for name in step.globs if name in chosen]
-        lost = f"{listing(named, 3)} had been chosen on all rows, and then picked by name" if named else ""
+        choices = [one.method for one in self.steps if one.method in (*GUIDED, "pca")]
+        named = [name for name in step.globs if name in self.outputs and choices[-1:] not in ([], ["pca"])]
+        lost = f"{listing(named, 3)} had been chosen on all rows, and then picked by name"
+        lost = lost if named and step.method != "drop" else ""
         return replace(self, steps=[*self.steps, step], lost=self.lost or lost)
 
 

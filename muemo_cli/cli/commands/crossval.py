@@ -1,9 +1,47 @@
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from muemo_cli.cli.batch import Cluster
+from muemo_cli.cli.modelling import METHOD_NAMES, Param, Reducing, Scale, Task
 from muemo_cli.cli.options import STDIN, Features, Group, Labelling, Learner, Seed, Table, Target
 from muemo_cli.cli.output import Output
+
+
+@dataclass
+class Splitting:
+    """What is held out."""
+
+    group: Group = None
+    folds: Annotated[int | None, Option(metavar="N", help="The number of folds; 5 by default.")] = None
+    repeats: Annotated[int, Option(metavar="N", help="Draw the folds this many times.")] = 1
+    stratify: Annotated[str | None, Option(metavar="COLUMN", help="Balance the folds by this; classes always are.")] = (
+        None
+    )
+    leave_one_out: Annotated[bool, Option("--leave-one-out", help="Make each group a fold.")] = False
+    fold_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="Take the folds, or one train/test split, from this column.")
+    ] = None
+    test_size: Annotated[float | None, Option(metavar="SHARE", help="Make one split, and test on this share.")] = None
+    across: Annotated[
+        str | None, Option(metavar="COLUMN", help="Train on each value of this column, and test on every other.")
+    ] = None
+    genre: Annotated[str | None, Option(metavar="COLUMN", help="Sum up --across by this column.")] = None
+
+
+@dataclass
+class Comparing:
+    """What is tried."""
+
+    learner: Learner = "kernel"
+    param: Param = None
+    scale: Scale = None
+    reduce: Annotated[str | None, Option(metavar="NAME", help=f"Reduce in each fold: none, {METHOD_NAMES}.")] = None
+    feature_groups: Annotated[
+        str | None, Option(metavar="NAMES", help="Compare modalities or patterns: 'audio,lyrics,both'.")
+    ] = None
 
 
 def command(
@@ -11,28 +49,39 @@ def command(
     *,
     target: Target = None,
     features: Features = None,
-    learner: Learner = "kernel",
-    group: Group = None,
-    fold_column: Annotated[str | None, Option(metavar="COLUMN", help="Take the folds from this column.")] = None,
+    task: Task = None,
+    comparing: Comparing,
+    reducing: Reducing,
+    no_refit: Annotated[
+        bool, Option("--no-refit", help="Reduce on all rows first, which inflates the scores.")
+    ] = False,
+    splitting: Splitting,
+    predictions: Annotated[Path | None, Option(metavar="FILE", help="Keep the out-of-fold predictions here.")] = None,
     seed: Seed = 0,
     labelling: Labelling,
+    cluster: Cluster,
     out: Output,
 ) -> None:
-    """Score a learner on rows that it has not seen.
+    """Score learners on rows that they have not seen.
+
+    The learners are kernel, ridge, linear, stepwise, forest, extra-trees, xgboost, svr, knn, mlp and committee. Lists
+    in --learner, --scale, --reduce and --feature-groups are compared on the same folds.
 
     \b
       muemo extract clips/ | muemo crossval --labels ratings.csv --group album
+      muemo crossval songs.parquet --learner linear,forest --feature-groups audio,lyrics,both
     """
     from muemo_cli.api.crossval import crossval
 
+    shared = vars(comparing) | vars(reducing) | vars(splitting) | vars(labelling) | vars(cluster)
     scores = crossval(
         table,
         target=target,
         features=features,
-        learner=learner,
-        group=group,
-        fold_column=fold_column,
+        task=task,
+        refit=not no_refit,
+        predictions=predictions,
         seed=seed,
-        **vars(labelling),
+        **shared,
     )
     out.write(scores, piped="csv")

@@ -1,0 +1,101 @@
+"""The `committee` learner: a predictor for each modality, and a weighing of them (Vempala & Russo 2018)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from muemo_cli.arrays import Array, ratio
+from muemo_cli.learn.folds import inner_splits
+from muemo_cli.learn.training import Predictor, Training
+
+MOST_MODALITIES = 8
+_FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Committee:
+    """A weighted sum of its members' outputs. A row is weighed by the members whose modality it has."""
+
+    modalities: list[str]
+    columns: list[Array]
+    members: list[Predictor]
+    weights: Array
+    """Sets of members by members. Set number n holds the members whose bits are set in n."""
+    offsets: Array
+    """Sets of members by outputs."""
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each modality's part of the total weight in a row that has all of them; NaN if none has any weight."""
+        return dict(zip(self.modalities, ratio(self.weights[-1], self.weights[-1].sum()).tolist(), strict=True))
+
+    def predict(self, x: Array) -> Array:
+        sets = _present(x, self.columns) @ (1 << np.arange(len(self.members)))
+        outputs = self.offsets[sets]
+        for weights, member, own in zip(self.weights[sets].T, self.members, self.columns, strict=True):
+            outputs += weights[:, None] * member.predict(x[:, own])
+        return outputs
+
+
+def modality_columns(features: Sequence[str], modalities: str | None = None) -> dict[str, Array]:
+    """The positions of each modality's features: by the prefixes in `a+b`, or else by their first word."""
+    prefixes = sorted(modalities.split("+"), key=len, reverse=True) if modalities else []
+    found: dict[str, list[int]] = {}
+    for index, name in enumerate(features):
+        usual = "" if prefixes else name.partition("_")[0] if "_" in name else "other"
+        if modality := next((prefix for prefix in prefixes if name.startswith(prefix)), usual):
+            found.setdefault(modality.rstrip("_"), []).append(index)
+    return {modality: np.array(columns) for modality, columns in found.items()}
+
+
+def fit_committee(
+    data: Training,
+    fit_member: Callable[[Training], Predictor],
+    *,
+    seed: int = 0,
+    combine: str = "regression",
+    modalities: str | None = None,
+) -> Committee:
+    """Fit a member on the rows that have its modality, and weigh the members equally or by regression.
+
+    The regression is on outputs for rows that the members had not seen, and its weights cannot be negative.
+    """
+    found = {k: v for k, v in modality_columns(data.features, modalities).items() if np.isfinite(data.x[:, v]).any()}
+    columns = list(found.values())
+    present = _present(data.x, columns)
+    unseen = np.full((len(columns), *data.y.shape), np.nan)
+    splits = inner_splits(data, seed) if combine == "regression" else []
+    members = []
+    for outputs, own, has in zip(unseen, columns, present.T, strict=True):
+        part = data.columns(own)
+        members.append(fit_member(part.take(has)))
+        for split in splits:
+            train, test = split.train[has[split.train]], split.test[has[split.test]]
+            if len(train) and len(test):
+                outputs[test] = fit_member(part.take(train)).predict(part.x[test])
+    weights, offsets = np.zeros((1 << len(columns), len(columns))), np.zeros((1 << len(columns), data.y.shape[1]))
+    offsets[0] = data.y.mean(axis=0)
+    for number in range(1, len(weights)):
+        voting = np.flatnonzero(number >> np.arange(len(columns)) & 1)
+        weights[number, voting], offsets[number] = _weighing(unseen[voting], data.y)
+    return Committee(list(found), columns, members, weights, offsets)
+
+
+def _weighing(outputs: Array, y: Array) -> tuple[Array, Array]:
+    """Weights and offsets for members by rows by outputs; a plain average if too few rows have all the members."""
+    rows = np.isfinite(outputs).all(axis=(0, 2))
+    if rows.sum() < _FEWEST_ROWS:
+        return np.full(len(outputs), 1 / len(outputs)), np.zeros(y.shape[1])
+    from scipy.optimize import nnls
+
+    outputs, y = outputs[:, rows], y[rows]
+    centres = outputs.mean(axis=1)
+    weights = nnls((outputs - centres[:, None]).reshape(len(outputs), -1).T, (y - y.mean(axis=0)).ravel())[0]
+    return weights, y.mean(axis=0) - weights @ centres
+
+
+def _present(x: Array, columns: Sequence[Array]) -> Array:
+    """Rows by modalities: whether the row has any of that modality's features."""
+    known = np.isfinite(x)
+    return np.array([known[:, own].any(axis=1) for own in columns], dtype=bool).reshape(len(columns), len(x)).T

@@ -1,0 +1,143 @@
+"""Ways to choose or combine features. Each chooser returns the positions of those that it keeps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from muemo_cli.arrays import Array, ratio
+from muemo_cli.learn.training import Training
+from muemo_cli.learn.transforms import Components, Filled, correlations, moments
+
+Keep = int | str | None
+"""How many features: a number, or a share such as `20%`."""
+
+FILTER_KEEPS = 20
+
+
+def how_many(keep: int | str, among: int) -> int:
+    """What `keep` comes to: at least one, and at most all."""
+    wanted = round(float(keep[:-1]) * among / 100) if isinstance(keep, str) else keep
+    return min(max(wanted, 1), among)
+
+
+def varying(x: Array) -> Array:
+    """The positions of the columns that are not constant."""
+    return np.flatnonzero(moments(x)[1] > 0)
+
+
+def best(merits: Array, x: Array, keep: int | str) -> Array:
+    """The positions of the varying columns of most merit."""
+    usable = varying(x)
+    return np.sort(usable[np.argsort(-merits[usable], kind="stable")[: how_many(keep, x.shape[1])]])
+
+
+def uncorrelated(data: Training, seed: int, *, threshold: float = 0.8) -> Array:
+    """Drop the feature with the most partners above `threshold` until none has any (Vempala & Russo 2018).
+
+    A tie goes against the feature whose correlations with them add up to most, and then against the later one.
+    """
+    usable = varying(data.x)
+    strength = np.abs(correlations(data.x[:, usable], data.x[:, usable]))
+    strength[strength <= threshold + 1e-12] = 0
+    np.fill_diagonal(strength, 0)
+    partners, total, kept = (strength > 0).sum(axis=1), strength.sum(axis=1), np.ones(len(usable), dtype=bool)
+    while (partners * kept).any():
+        worst = np.lexsort((total.round(9), partners * kept))[-1]
+        kept[worst] = False
+        partners -= strength[:, worst] > 0
+        total -= strength[:, worst]
+    return usable[kept]
+
+
+def components(data: Training, keep: Keep = None, variance: float | None = None) -> Components:
+    """The first `keep` principal components, or enough for `variance`, or else those with an eigenvalue above 1.
+
+    Features are standardised first, unless the user scaled them; then 1 stands for the mean eigenvalue.
+    """
+    filler = Filled.fit(data.x, "standard", np.isin(data.features, list(data.scaled)))
+    z = filler.transform(data.x)
+    z -= filler.fill
+    if len(z) < z.shape[1]:
+        _, roots, axes = np.linalg.svd(z, full_matrices=False)
+        values, vectors = roots**2, axes.T
+    else:
+        values, vectors = (part[..., ::-1] for part in np.linalg.eigh(z.T @ z))
+    rank = int((values > 1e-10 * values[0]).sum()) if len(usable := varying(data.x)) else 0
+    if keep is not None:
+        wanted = how_many(keep, z.shape[1])
+    elif variance is not None:
+        wanted = int(np.searchsorted(np.cumsum(values[:rank]), variance * values.sum() * (1 - 1e-12))) + 1
+    else:
+        wanted = max(1, int((values * len(usable) > values.sum() * (1 + 1e-9)).sum()))
+    vectors = vectors[:, : min(wanted, rank)]
+    largest = np.take_along_axis(vectors, np.abs(vectors).round(9).argmax(axis=0)[None], axis=0)
+    return Components(filler, vectors * np.sign(largest))
+
+
+def representatives(
+    data: Training, seed: int, *, keep: Keep = None, variance: float | None = None, chosen: Sequence[str] | None = None
+) -> Array:
+    """For each component in turn, the feature not yet taken that correlates with it most (Eerola 2011).
+
+    `chosen` is the answer, where that was found once and for all on a reference table.
+    """
+    if chosen is not None:
+        return np.flatnonzero(np.isin(data.features, chosen))
+    likeness = np.abs(correlations(data.x, components(data, keep, variance).transform(data.x))).round(9)
+    taken = []
+    for column in likeness.T:
+        taken.append(column.argmax())
+        likeness[taken[-1]] = -1
+    return np.sort(np.array(taken, dtype=int))
+
+
+def relevance(data: Training) -> Array:
+    """Each feature's r² with the target, or its share of variance between classes. Missing values count as the mean."""
+    x = Filled.fit(data.x, "standard").transform(data.x)
+    squares = correlations(x, data.y) ** 2
+    return squares @ (1 - data.y.mean(axis=0)) if data.classify else squares.mean(axis=1)
+
+
+def most_correlated(data: Training, seed: int, *, keep: Keep = None) -> Array:
+    """The features of most `relevance`."""
+    return best(relevance(data), data.x, keep or FILTER_KEEPS)
+
+
+def most_informative(data: Training, seed: int, *, keep: Keep = None) -> Array:
+    """The features that share most information with the target."""
+    return best(information(data), data.x, keep or FILTER_KEEPS)
+
+
+def most_important(data: Training, seed: int, *, keep: Keep = None) -> Array:
+    """The features that extremely randomised trees use most: `keep` of them, or those above the mean."""
+    from muemo_cli.learn.random_trees import grow
+
+    merits = grow(Filled.fit(data.x, "standard").transform(data.x), data.y, seed=seed)[0]
+    return best(merits, data.x, keep or int((merits >= merits.mean()).sum()))
+
+
+def information(data: Training) -> Array:
+    """Each feature's mutual information with the target, in nats, less its bias (Miller 1955).
+
+    Numbers are cut into equally full bins, as many as leave about ten rows in a cell.
+    """
+    bins = int(np.clip(np.sqrt(len(data.x) / 10), 2, 20))
+    features = _binned(Filled.fit(data.x, "none").transform(data.x), bins)
+    targets = data.y.argmax(axis=1)[None] if data.classify else _binned(data.y, bins).T
+    total = np.zeros(features.shape[1])
+    for target in targets:
+        cells = bins * (target.max() + 1)
+        codes = features + bins * target[:, None] + cells * np.arange(len(total))
+        joint = np.bincount(codes.ravel(), minlength=cells * len(total)).reshape(len(total), -1, bins) / len(target)
+        rows, columns = joint.sum(axis=2, keepdims=True), joint.sum(axis=1, keepdims=True)
+        total += np.nansum(joint * np.log(ratio(np.where(joint > 0, joint, 1), rows * columns)), axis=(1, 2))
+        total -= ((rows > 0).sum(axis=(1, 2)) - 1) * ((columns > 0).sum(axis=(1, 2)) - 1) / (2 * len(target))
+    return total / len(targets)
+
+
+def _binned(x: Array, bins: int) -> Array:
+    """Each value's bin within its column. The greatest value is kept apart from an edge that it ties with."""
+    codes, top = np.zeros(x.shape, dtype=np.int64), x.max(axis=0)
+    for edge in np.quantile(x, np.arange(1, bins) / bins, axis=0):
+        codes += (x > edge) | (x == top)
+    return codes
