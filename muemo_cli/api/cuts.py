@@ -51,8 +51,8 @@ class Summarised:
         for column in map(rows.names.index, self.categories):
             kinds, counts = np.unique(rows.values[known[:, column], column], return_counts=True)
             means[column] = kinds[counts.argmax()] if len(kinds) else np.nan
-        used, notes = known.any(axis=1), rows.fields["notes"]
+        used, notes = np.asarray(known.any(axis=1)), rows.fields["notes"]
         remarks = [note for note, kept in zip(notes, used, strict=True) if kept and note][:1]
         if not used.all():
-            remarks.append(f"{(~used).sum()} of {len(used)} parts were left out: {notes[used.argmin()]}")
+            remarks.append(f"{(~used).sum()} of {len(used)} parts were left out: {notes[int(used.argmin())]}")
         return Rows(rows.names, means[None], {"notes": ["; ".join(remarks) or None]})

@@ -14,7 +14,7 @@ from muemo_cli.tables.columns import Names
 from muemo_cli.tables.files import PathLike
 from muemo_cli.tables.ids import SUFFIXES
 from muemo_cli.tables.labels import align_ids, read_labels, read_segments
-from muemo_cli.tables.read import TableLike
+from muemo_cli.tables.read import TableLike, read_table
 from muemo_cli.tables.rows import Source
 
 
@@ -35,41 +35,51 @@ def extract(
 ) -> pa.Table:
     """Features of recordings, MIDI files, lyrics and physiology, side by side by id.
 
-    `bars` and `summarise` apply to audio and MIDI; beside them, lyrics and physiology describe the whole excerpt.
+    `bars` and `summarise` apply to audio and MIDI; beside them, lyrics and physiology are not cut up.
     """
     check_cuts(window, hop, segments, bars, summarise)
     known = read_labels(labels, id_column)
     sources = find_sources(paths, SUFFIXES, batch)
     refuse_shared_ids(sources)
-    whole: dict[str, Any] = {"window": None, "hop": None, "segments": None}
-    cuts = {"window": window, "hop": hop, "segments": None if segments is None else read_segments(segments, id_column)}
+    table = None if segments is None else read_table(segments)
+    cuts: dict[str, Any] = {"window": window, "hop": hop, "segments": table, "id_column": id_column}
     barring = {"bars": bars, "summarise": summarise}
-    settings = {
+    settings: dict[str, Mapping[str, Any]] = {
         "audio": cuts | barring | {"sets": sets, "beats_per_bar": beats_per_bar, "soundfont": soundfont},
         "midi": cuts | barring,
-        "lyrics": whole if summarise else cuts,
-        "physio": whole if summarise else cuts,
+        "lyrics": {} if summarise else cuts,
+        "physio": {"segments": table, "id_column": id_column} if summarise else cuts,
     }
     return run_extraction("extract", jobs_by_kind(sources, settings), known, batch)
 
 
 def jobs_by_kind(sources: list[Source], settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Job]:
     """A job for each kind in `settings` that has files. A MIDI file stands in for a missing recording."""
-    excerpts = [source.id for source in sources if source.kind != "physio"]
-    segments: pa.Table | None = None
     jobs = {}
+    if "physio" in settings and (recordings := [source for source in sources if source.kind == "physio"]):
+        jobs["physio"] = kind_module("physio").job(recordings, **settings["physio"])
+    segments: pa.Table | None = None
     for kind, options in settings.items():
         own = [source for source in sources if source.kind == kind or (kind, source.kind) == ("audio", "midi")]
-        if own and kind != "physio" and options.get("segments") is not None:
-            # Matched once, against every kind: an excerpt need not have a file of each.
-            if segments is None:
+        if kind == "physio" or not own:
+            continue
+        if "physio" in jobs and _marks_excerpts(jobs["physio"]):
+            options = {**options, "segments": None}
+        if options.get("segments") is not None:
+            if segments is None:  # matched once, against every kind: an excerpt need not have a file of each
                 given = read_segments(options["segments"], options.get("id_column"))
-                segments = align_ids(given, excerpts, what="segments")
+                segments = align_ids(given, (source.id for source in sources), what="segments")
             own, share = _with_segments(own, segments)
             options = {**options, "segments": share, "id_column": None}
         if own:
             jobs[kind] = kind_module(kind).job(own, **options)
-    return jobs
+    return {kind: jobs[kind] for kind in settings if kind in jobs}
+
+
+def _marks_excerpts(physio: Job) -> bool:
+    """True if the segments say when each excerpt was heard, on a recording's clock. They then cut nothing else."""
+    extractor: Any = physio.extractor
+    return any(not row["part"] for rows in (extractor.segments or {}).values() for row in rows)
 
 
 def _with_segments(sources: list[Source], segments: pa.Table) -> tuple[list[Source], pa.Table]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from muemo_cli.errors import MuemoError
 
-MAX_BYTES = 16 * 2**20
+MAX_BYTES = 8 * 2**20
 NOTE_OFF, NOTE_ON, CONTROL, PROGRAM, PRESSURE, BEND = 0x80, 0x90, 0xB0, 0xC0, 0xD0, 0xE0
 NEVER = -1
 """The end of a note that nothing releases."""
@@ -46,7 +46,7 @@ def read_events(path: Path) -> Events:
     if size == 0:
         raise MuemoError("the file is empty")
     if size > MAX_BYTES:
-        raise MuemoError(f"it holds {size / 2**20:.0f} MiB; the limit for a MIDI file is {MAX_BYTES >> 20} MiB")
+        raise MuemoError(f"it holds {size / 2**20:.1f} MiB; the limit for a MIDI file is {MAX_BYTES >> 20} MiB")
     return parse_events(path.read_bytes())
 
 
@@ -117,12 +117,12 @@ def _read_track(stream: Iterator[int], tick: int, events: Events) -> int:
             continue
         if first > 0x7F:
             kind, channel = first & 0xF0, port + (first & 0x0F)
-            first = min(next(stream), 0x7F)
+            first = next(stream)
         elif not kind:
             raise MuemoError(_DAMAGED)
-        second = 0 if kind in (PROGRAM, PRESSURE) else next(stream)
-        if second > 0x7F:
-            second = 0x7F
+        second = next(stream) if kind < PROGRAM or kind == BEND else 0
+        if first > 0x7F or second > 0x7F:
+            first, second = min(first, 0x7F), min(second, 0x7F)
         if kind <= NOTE_ON:
             key = channel << 7 | first
             if kind == NOTE_ON and second:

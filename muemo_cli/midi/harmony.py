@@ -42,7 +42,7 @@ PROGRESSIONS = {
     "semitone": "whose root moves by a semitone",
 }
 
-_BITS = 1 << np.arange(12)
+_BITS = 2.0 ** np.arange(12)
 _WHITE_KEYS = np.isin(np.arange(12), (0, 2, 4, 5, 7, 9, 11))
 # The pentatonic notes count a little more, which settles the scale when a piece uses only five or six notes.
 _SCALES = keys.transpositions(_WHITE_KEYS + 0.1 * np.isin(np.arange(12), (0, 2, 4, 7, 9)))
@@ -89,7 +89,8 @@ def tonality(passage: Passage) -> Values:
 
 def intervals(passage: Passage) -> Values:
     """Which intervals sound together. Every step in which two or more pitch classes sound counts the same."""
-    pairs = _interval_shares().take((passage.roll > 0) @ _BITS, axis=0).sum(axis=0)
+    sets = (np.minimum(passage.roll, 1) @ _BITS).astype(int)
+    pairs = np.ones(len(sets)) @ _interval_shares().take(sets, axis=0)
     values = shares(_NAMES["harmonic"], pairs)
     return values and values | {"dissonance": pairs @ DISSONANCE / pairs.sum()}
 
@@ -123,7 +124,7 @@ def _scale(passage: Passage) -> int:
 @cache
 def _interval_shares() -> Array:
     """For each of the 4,096 sets of pitch classes, the share of its pairs in each interval class."""
-    sets = (np.arange(4096)[:, None] & _BITS > 0).astype(float)
+    sets = np.arange(4096)[:, None] // _BITS % 2
     sizes = sets.sum(axis=1, keepdims=True)
     return np.asarray(np.nan_to_num(chords.interval_content(sets)) * sizes / np.maximum(sizes - 1, 1))
 
@@ -140,4 +141,4 @@ def _progressions() -> Array:
 
 
 def _pooled(roll: Array, seconds: float) -> Array:
-    return np.add.reduceat(roll, np.arange(0, len(roll), round(seconds / STEP))).astype(float)
+    return np.add.reduceat(roll, np.arange(0, len(roll), round(seconds / STEP)))

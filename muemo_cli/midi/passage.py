@@ -91,7 +91,7 @@ class Passage:
         off = np.minimum(np.maximum((notes.release - self.start) / STEP + 0.5, on + 1), steps).astype(int)
         classes, size = notes.pitch % 12, 12 * (steps + 1)
         changes = np.bincount(12 * on + classes, minlength=size) - np.bincount(12 * off + classes, minlength=size)
-        return changes.reshape(-1, 12)[:-1].cumsum(axis=0)
+        return changes.reshape(-1, 12)[:-1].cumsum(axis=0).astype(float)
 
 
 def leading(onsets: Array) -> Array:

@@ -94,7 +94,7 @@ def _pulse_clarity(onsets: Array, weights: Array) -> float:
     places = onsets / STEP
     steps = places.astype(int)
     late, size = weights * (places - steps), steps[-1] + 2
-    pulses = np.bincount(steps, weights - late, size) + np.bincount(steps + 1, late, size)
+    pulses: Array = np.bincount(steps, weights - late, size) + np.bincount(steps + 1, late, size)
     pulses -= mean(pulses)
     likeness = np.correlate(np.concatenate([pulses, np.zeros(_LAGS.stop)]), pulses)
     return float(likeness[_LAGS].max() / likeness[0]) if likeness[0] else math.nan

@@ -130,12 +130,12 @@ def score_of(events: Events) -> Score:
     release, program = _releases(controls, channel, offset, last), _programs(controls, channel, onset)
     notes = Notes(onset, offset, release, position, channel, pitch, velocity, program)
     seconds = max(round(float(release.max()), 3), round(float(onset[-1]) + 0.01, 3))
-    return Score(notes, controls, clock, _metres(events), seconds, np.count_nonzero(stuck))
+    return Score(notes, controls, clock, _metres(events), seconds, int(np.count_nonzero(stuck)))
 
 
 def _in_order(flat: list[int]) -> Array:
     """The five columns of a list of events, sorted by the first. Simultaneous events keep the file's order."""
-    rows = np.array(flat, np.int64).reshape(-1, 5)
+    rows = np.fromiter(flat, np.int64, len(flat)).reshape(-1, 5)
     return np.ascontiguousarray(rows.take(rows[:, 0].argsort(kind="stable"), axis=0).T)
 
 

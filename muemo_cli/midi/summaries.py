@@ -6,6 +6,8 @@ A clip has a few hundred notes, so the cost is in NumPy's calls and not in the a
 import math
 from collections.abc import Iterable
 
+import numpy as np
+
 from muemo_cli.arrays import Array
 
 Values = dict[str, float]
@@ -14,7 +16,9 @@ Values = dict[str, float]
 
 def mean(values: Array) -> float:
     """The mean; of truth values, the share that is true."""
-    return float(values.sum()) / len(values) if len(values) else math.nan
+    if not len(values):
+        return math.nan
+    return float(np.count_nonzero(values) if values.dtype.kind == "b" else np.add.reduce(values)) / len(values)
 
 
 def mean_and_spread(values: Array) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from muemo_cli.arrays import Array
 from muemo_cli.midi.passage import Passage
 from muemo_cli.midi.summaries import Values, correlation, mean, mean_and_spread, quantiles, shares
 
@@ -56,7 +57,7 @@ def lines(passage: Passage) -> Values:
     for name, line in (("bass", passage.bass), ("melody", passage.melody)):
         pitch, velocity = notes.pitch[line], notes.velocity[line]
         steps = pitch[1:] - pitch[:-1]
-        sizes = abs(steps)
+        sizes: Array = abs(steps)
         values[f"{name}_pitch"], values[f"{name}_velocity"] = mean(pitch), mean(velocity)
         values[f"{name}_density"], values[f"{name}_interval"] = len(line) / passage.seconds, mean(sizes)
     values["melody_accent"] = mean(abs(velocity[1:] - velocity[:-1]))
@@ -66,7 +67,7 @@ def lines(passage: Passage) -> Values:
 
 def polyphony(passage: Passage) -> Values:
     """How many pitched notes sound together."""
-    counts = passage.roll.sum(axis=1)
+    counts = passage.roll @ np.ones(12)
     values = {"polyphony": mean(counts[counts > 0]), "polyphony_max": counts.max(), "rests": mean(counts == 0)}
     if len(passage.pitched.onset):
         values["chord_size"] = len(passage.pitched.onset) / len(passage.chords.time)
@@ -77,4 +78,4 @@ def instruments(passage: Passage) -> Values:
     """Which instruments play the notes."""
     notes = np.bincount(passage.pitched.program, minlength=8 * len(FAMILIES))
     notes[-1] = len(passage.struck.onset) - len(passage.pitched.onset)
-    return {"instruments": np.count_nonzero(notes)} | shares(_FAMILY_NAMES, notes.reshape(-1, 8).sum(axis=1))
+    return {"instruments": float(np.count_nonzero(notes))} | shares(_FAMILY_NAMES, notes.reshape(-1, 8).sum(axis=1))

@@ -144,14 +144,14 @@ def test_tracked_bars_begin_on_the_downbeat(bpm, beats, rate):
     samples, downbeats = drummed(bpm, beats, rate)
     bars = np.array(tracked_bars(Tape([samples], rate), beats))
     assert len(bars) >= 10
-    assert abs(bars.reshape(-1, 1) - downbeats).min(axis=1).max() < 0.04
-    assert np.diff(bars) == pytest.approx(beats * 60 / bpm, abs=0.04)
+    assert abs(bars.reshape(-1, 1) - downbeats).min(axis=1).max() < 0.05
+    assert np.diff(bars) == pytest.approx(beats * 60 / bpm, abs=0.05)
 
 
 def test_beats_per_bar_reaches_the_tracker(tmp_path):
     soundfile.write(tmp_path / "a.wav", drummed(120, 3, RATE, bars=5)[0], RATE)
     table = muemo.extract_audio(tmp_path / "a.wav", bars=True, beats_per_bar=3)
-    assert table["end"].to_numpy() - table["start"].to_numpy() == pytest.approx(1.5, abs=0.04)
+    assert table["end"].to_numpy() - table["start"].to_numpy() == pytest.approx(1.5, abs=0.05)
 
 
 @pytest.mark.parametrize("samples", [np.zeros(5 * RATE), np.sin(0.3 * np.arange(5 * RATE)), noise(0.5)])

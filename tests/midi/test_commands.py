@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 
+import edfio
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -200,3 +201,18 @@ def test_real_songs_with_their_scores_and_lyrics(data):
     (row,) = muemo.extract((data / "multimodal/songs").glob("009.*"), jobs=1).to_pylist()
     assert (row["id"], row["error"]) == ("009", None)
     assert {name.partition("_")[0] for name, value in row.items() if value} >= {"audio", "midi", "lyrics"}
+
+
+def test_segments_on_a_physiological_clock_leave_the_excerpt_whole(tmp_path, piece):
+    pulse = np.sin(2 * np.pi * 1.2 * np.arange(60 * 100) / 100)
+    edfio.Edf([edfio.EdfSignal(pulse, 100, label="PPG")]).write(tmp_path / "p01.edf")
+    heard = pa.table({"participant": ["p01"], "id": ["piece"], "start": [20], "end": [50]})
+    (row,) = muemo.extract(tmp_path, segments=heard, jobs=1).to_pylist()
+    assert (row["id"], row["participant"], row["error"]) == ("piece", "p01", None)
+    assert row["midi_note_density"] == pytest.approx(12 / 7, abs=0.01)
+    assert any(value == pytest.approx(72, abs=1) for name, value in row.items() if name.startswith("physio_"))
+
+
+def test_frames_of_a_played_file(piece):
+    table = muemo.extract_audio(piece, sets="librosa", frames=True)
+    assert table.num_rows == pytest.approx(8 * 22_050 / 512, abs=2)

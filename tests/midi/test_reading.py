@@ -144,7 +144,7 @@ def test_a_late_marker_does_not_lengthen_the_piece(path):
         (raw("00ff2f00"), "no notes"),
         (raw("00903c40 ffffff7f803c00"), "limit for a MIDI file is 4 hours"),
         (raw("00903c40 60803c00", division=0), "damaged"),
-        (bytes(MAX_BYTES + 1), "limit for a MIDI file is 16 MiB"),
+        (bytes(MAX_BYTES + 1), "limit for a MIDI file is 8 MiB"),
     ],
     ids=["empty", "text", "no notes", "long", "no division", "large"],
 )
