@@ -1,0 +1,1 @@
+"""Lyrics: cleaning them, cutting them into words, and counting those in dictionaries."""

@@ -1,0 +1,65 @@
+"""What a dictionary is: patterns, and what each adds to the dictionary's columns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+Entry = tuple[tuple[int, float], ...]
+"""The columns that a word counts in, each with its weight."""
+
+Pattern = tuple[str, ...]
+"""A word or a phrase. A word that ends in `*` stands for every word that starts that way."""
+
+
+class Condition(NamedTuple):
+    """Columns that depend on a word's neighbours. It holds if any one of its three tests does."""
+
+    then: Entry
+    otherwise: Entry = ()
+    after_columns: frozenset[int] = frozenset()
+    """The word before counts in one of these."""
+    after_words: Pattern = ()
+    before_words: Pattern = ()
+    replaces: bool = False
+    """If it holds, `then` takes the place of the word's own entry."""
+
+
+@dataclass
+class Dictionary:
+    """Words, wildcards and phrases with their entries."""
+
+    columns: list[str]
+    words: dict[str, Entry] = field(default_factory=dict)
+    phrases: dict[Pattern, Entry] = field(default_factory=dict)
+    conditions: dict[str, list[Condition]] = field(default_factory=dict)
+    averaged: bool = False
+    """A column is the mean score of the words that have one, rather than a share of all words."""
+
+    def pattern(self, word: str) -> str | None:
+        """The pattern that takes a word. As in the `liwc` package, the shortest wildcard comes first."""
+        words = self.words
+        for end in range(1, min(len(word), MAX_STEM) + 1):
+            if word[:end] + "*" in words:
+                return word[:end] + "*"
+        return word if word in words else None
+
+    def entry(self, word: str) -> Entry | None:
+        """What a word counts as on its own; None if it is unknown."""
+        return self.words.get(self.pattern(word) or "")
+
+    def forms(self, word: str) -> Iterable[str]:
+        """Everything that could stand for this word in a phrase."""
+        return [word, *(word[:end] + "*" for end in range(min(len(word), MAX_STEM), 0, -1))]
+
+    def phrase_entry(self, pattern: Pattern, words: Sequence[str]) -> Entry:
+        """What `words`, which fit the phrase `pattern`, count as together."""
+        return self.phrases[pattern]
+
+
+MAX_STEM = 64
+"""The most letters before a `*`."""
+
+
+def united(*entries: Entry) -> Entry:
+    """The columns of all the entries, each once. A later weight replaces an earlier one."""
+    return tuple(sorted({column: weight for entry in entries for column, weight in entry}.items()))

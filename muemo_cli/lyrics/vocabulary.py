@@ -1,0 +1,79 @@
+"""Text as an array of token numbers, so that each distinct word is looked up only once."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from muemo_cli.arrays import Array
+from muemo_cli.lyrics.builtin import english
+from muemo_cli.lyrics.features import PUNCTUATION
+from muemo_cli.lyrics.spelling import has_han, segmented, tokens
+
+# The kinds of token. Words come first, then the line break, then one kind for each entry of PUNCTUATION.
+LATIN, CHINESE, KANA, OTHER_SCRIPT, NUMBER, BREAK, SYMBOL = range(7)
+KINDS = SYMBOL + 1 + len(PUNCTUATION)
+
+_MARKS = {mark: SYMBOL + 1 + index for index, marks in enumerate(PUNCTUATION.values()) for mark in marks}
+_LATIN = re.compile("[a-z\xdf-\u024f\u1e00-\u1eff]")
+_KANA = re.compile("[\u3041-\u30ff]")
+_END = "\0"
+
+
+class Column:
+    """A whole number for each token of a vocabulary, worked out when the token is first met."""
+
+    def __init__(self, words: Sequence[str], value: Callable[[str], int]) -> None:
+        self._words, self._value = words, value
+        self._values, self._filled = np.empty(1024, np.int64), 0
+
+    def __getitem__(self, ids: Array) -> Array:
+        size = len(self._words)
+        if size > self._filled:
+            if size > len(self._values):
+                self._values = np.resize(self._values, 2 * size)
+            self._values[self._filled : size] = list(map(self._value, self._words[self._filled :]))
+            self._filled = size
+        return self._values.take(ids)
+
+
+class Vocabulary(dict[str, bytes]):
+    """The tokens met so far. It maps each stretch of text between spaces to its tokens' packed numbers."""
+
+    def __init__(self) -> None:
+        self.words = [_END]
+        self._packed = {_END: bytes(8)}
+        self[_END] = self._packed[_END]
+        self.kinds = Column(self.words, _kind)
+
+    def encode(self, lines: Sequence[str]) -> Array:
+        """The numbers of the tokens in `lines`, with a 0 after each line."""
+        chunks = segmented(f" {_END} ".join([*lines, ""])).split()
+        return np.frombuffer(b"".join(map(self.__getitem__, chunks)), "<i8")
+
+    def __missing__(self, chunk: str) -> bytes:
+        packed = self[chunk] = b"".join(map(self._number, words_of(chunk)))
+        return packed
+
+    def _number(self, token: str) -> bytes:
+        if token not in self._packed:
+            self._packed[token] = len(self.words).to_bytes(8, "little")
+            self.words.append(token)
+        return self._packed[token]
+
+
+def words_of(text: str) -> list[str]:
+    """The tokens of some segmented text, with `lovin` respelt as `loving`."""
+    return [english().with_g(token) if token.endswith("in") else token for token in tokens(text)]
+
+
+def _kind(token: str) -> int:
+    if token == _END:
+        return BREAK
+    if not token[0].isalnum():
+        return _MARKS.get(token[0], SYMBOL)
+    if _LATIN.search(token):
+        return LATIN
+    if has_han(token):
+        return CHINESE
+    return KANA if _KANA.match(token) else NUMBER if token.isdigit() else OTHER_SCRIPT
