@@ -44,3 +44,11 @@ def data():
     if not os.environ.get("MUEMO_DATA"):
         pytest.skip("MUEMO_DATA is not set")
     return Path(os.environ["MUEMO_DATA"])
+
+
+@pytest.fixture(scope="session")
+def music(tmp_path_factory):
+    """A folder of generated music: demo.wav, clips/ and ratings.csv. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("music")
+    subprocess.run([sys.executable, ROOT / "fixtures/make_music.py", folder], check=True)
+    return folder

@@ -37,10 +37,9 @@ RATINGS = {
 def shares(ratings: Mapping[str, Array]) -> Array:
     """Rows by `EMOTIONS`, summing to 1, from the eight `RATINGS`.
 
-    Every rating is put on 0 to 1: valence, energy and tension over their whole scale, and the five named emotions up
-    to the middle of theirs and a little beyond (6), since they start at "absent" rather than at an opposite. An
-    emotion's strength is the product of the two things that its word means.
-    The first is what the emotion is, and counts twice as much as the second, which tells it from its neighbour.
+    Every rating is put on 0 to 1: valence, energy and tension from 1 to 7, and the five named emotions, which start
+    at "absent" rather than at an opposite, from 1 to 6. An emotion's strength is the product of the two things that
+    its word means. The first is what the emotion is, and is squared; the second tells it from its neighbours.
     """
     valence, energy, tension, anger, fear, happy, sad, tender = (
         np.clip((ratings[name] - 1) / (6 if high == 7 else 5), 0.01, 0.99) for name, (_, high) in RATINGS.items()

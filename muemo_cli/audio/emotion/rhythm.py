@@ -130,10 +130,10 @@ def onset(sound: Analysis) -> Iterator[Array | float]:
     yield np.log(percentiles(curves[:, -1], (25, 50, 90, 99)) + 0.02)
     curves = smoothed(curves, 3) - smoothed(curves, 35)
     curve = curves[:, -1]
-    tops = np.flatnonzero(curve == frames(np.pad(curve, 3), 7, 1).max(axis=1))
+    tops = np.flatnonzero(curve == frames(np.pad(curve, 3), len(curve), 1).max(axis=0))
     yield np.sqrt([(curve[tops] > threshold).sum() / sound.seconds for threshold in _THRESHOLDS.values()])
     gaps = np.diff(tops[curve[tops] > curve.std()]) / FRAME_RATE
-    yield np.log(np.median(gaps)) if len(gaps) else np.nan
+    yield np.log(percentiles(gaps, [50])) if len(gaps) else np.nan
     yield np.mean(np.abs(np.diff(gaps)) / (gaps[1:] + gaps[:-1])) if len(gaps) > 1 else np.nan
     edges = np.round(np.array(_LAGS) * FRAME_RATE).astype(int)
     repeats = _autocorrelation(curves.T, edges[-1])

@@ -6,6 +6,7 @@ from muemo_cli.arrays import Array
 from muemo_cli.audio.clip import Clip, Unmeasurable
 from muemo_cli.audio.emotion import dynamics, harmony, pitch, rhythm, timbre
 from muemo_cli.audio.emotion.analysis import RATE, Analysis
+from muemo_cli.audio.emotion.describe import percentiles
 from muemo_cli.audio.sets import FeatureSet
 
 MIN_SECONDS = 1.0
@@ -15,6 +16,7 @@ SILENT_RMS = 1e-4
 _DESCRIPTORS = [one for element in (dynamics, timbre, rhythm, pitch, harmony) for one in element.DESCRIPTORS]
 _BLOCK = 256
 _QUIET_POWER = 1e-4
+_ABSURD_POWER = 1e24
 
 
 def measure(clip: Clip) -> Array:
@@ -25,7 +27,8 @@ def measure(clip: Clip) -> Array:
     if len(samples) < 0.75 * MIN_SECONDS * RATE:
         raise Unmeasurable(f"it is silent but for {len(samples) / RATE:.1f} s; the minimum is {MIN_SECONDS:g} s")
     samples = samples - samples.mean()
-    sound = Analysis(samples / samples.std())
+    samples /= np.sqrt(samples @ samples / len(samples))
+    sound = Analysis(samples)
     with np.errstate(all="ignore"):
         values = np.concatenate([descriptor.values(sound) for descriptor in _DESCRIPTORS])
     return np.where(np.isfinite(values), values, np.nan)
@@ -33,8 +36,12 @@ def measure(clip: Clip) -> Array:
 
 def sounding_part(samples: Array) -> Array:
     """Samples at `RATE` without the ends that lie 40 dB or more under the rest."""
-    power = samples[: len(samples) // _BLOCK * _BLOCK].reshape(-1, _BLOCK).var(axis=1)
-    if np.percentile(power, 99.5) < SILENT_RMS**2:
+    blocks = samples[: len(samples) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
+    blocks = blocks - blocks.mean(axis=1, keepdims=True)
+    power = np.einsum("ij,ij->i", blocks, blocks) / _BLOCK
+    if not power.max() < _ABSURD_POWER:
+        raise Unmeasurable("its samples are far beyond full scale, so the file is probably damaged")
+    if percentiles(power, [99.5])[0] < SILENT_RMS**2:
         raise Unmeasurable("it is silent")
     usual = power[power > _QUIET_POWER * power.mean()].mean()
     heard = np.flatnonzero(power > _QUIET_POWER * usual)

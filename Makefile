@@ -1,0 +1,58 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+TEST_EXTRAS ?= dev,cluster
+DEMO := build/demo
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: install fluidsynth demo test lint docs model bench accuracy
+
+install: $(VENV)/.installed
+
+demo: install fluidsynth
+	$(BIN)/python fixtures/make_music.py $(DEMO)
+	$(BIN)/muemo classify-film $(DEMO)/demo.wav
+	$(BIN)/muemo extract-audio $(DEMO)/clips | $(BIN)/muemo crossval --labels $(DEMO)/ratings.csv
+
+test: $(VENV)/.with-$(TEST_EXTRAS) fluidsynth
+	$(BIN)/python -m pytest -q -n auto
+
+lint: $(VENV)/.with-$(TEST_EXTRAS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: install
+	$(BIN)/python docs/make_reference.py
+
+# The next three need MUEMO_DATA: see docs/data.md.
+model: install fluidsynth
+	$(BIN)/python -m training.bundled "$(MUEMO_DATA)"
+
+bench: $(VENV)/.with-peers fluidsynth
+	$(BIN)/python -m benchmarks $(ONLY)
+
+accuracy: $(VENV)/.with-peers fluidsynth
+	$(BIN)/python -m benchmarks --accuracy $(ONLY)
+
+# MIDI is rendered by FluidSynth, a system library.
+fluidsynth:
+	@$(PYTHON) -c "import ctypes.util, sys; sys.exit(not ctypes.util.find_library('fluidsynth'))" || \
+	if command -v brew >/dev/null; then brew install fluid-synth; \
+	else $(AS_ROOT) apt-get update -qq && $(AS_ROOT) apt-get install -y -qq --no-install-recommends libfluidsynth3; fi
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	touch $@
+
+# vibenet pins an old Typer, but runs with ours.
+$(VENV)/.with-peers: $(VENV)/.with-dev,essentia,cluster,cnn
+	$(BIN)/pip install -q audioread neurokit2 onnxruntime pydub sonara
+	$(BIN)/pip install -q --no-deps vibenet
+	touch $@
+
+.PRECIOUS: $(VENV)/.with-%
+$(VENV)/.with-%: $(VENV)/.installed
+	$(BIN)/pip install -q -e ".[$*]"
+	touch $@

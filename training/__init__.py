@@ -1,0 +1,1 @@
+"""Building the bundled model from public data: `make model`."""
