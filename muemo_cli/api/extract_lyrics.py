@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import pyarrow as pa
 
 from muemo_cli.api.extraction import run_extraction
+from muemo_cli.batch.fingerprint import stamp
 from muemo_cli.batch.inputs import Paths, as_paths, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import Job
@@ -18,7 +19,7 @@ from muemo_cli.messages import count, log
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, find_column, need_column, plain, set_column, without_failures
 from muemo_cli.tables.files import PathLike
 from muemo_cli.tables.ids import ID_HEADERS, SUFFIXES, with_id_column
-from muemo_cli.tables.labels import naming, read_labels, read_segments, spans_by_id
+from muemo_cli.tables.labels import align_ids, attach_labels, naming, read_labels, read_segments, spans_by_id
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.read import TableLike, is_table_path, read_table
 from muemo_cli.tables.registry import Feature
@@ -69,7 +70,7 @@ def extract_lyrics(
     work = job(sources, window=window, hop=hop, segments=segments, id_column=_id_column_of(segments, id_column), **own)
     if show_text or top_words:
         work = _text_job(work)
-    table = _with_columns(run_extraction("extract-lyrics", {"lyrics": work}, known, batch), songs)
+    table = _with_columns(_run(work, known, batch), songs)
     if top_words:
         return _top_words(table, by, top)
     _report_nulls(table)
@@ -177,6 +178,20 @@ def _with_columns(table: pa.Table, songs: pa.Table | None) -> pa.Table:
     for name in added:
         table = set_column(table, name, songs[name].take(rows))
     return with_metadata(arrange(table), labels=[*metadata(table).get("labels", []), *added] or None)
+
+
+def _run(work: Job, labels: pa.Table | None, batch: BatchOptions) -> pa.Table:
+    """Run a job, in bundles if it is large. Shards and time limits go by single songs."""
+    from muemo_cli.lyrics.bundles import BUNDLED_FROM, BundleExtractor, bundled
+
+    if len(work.sources) < BUNDLED_FROM or any(map(batch.get, ("shard", "timeout", "scheduler", "scheduler_file"))):
+        return run_extraction("extract-lyrics", {"lyrics": work}, labels, batch)
+    if labels is not None:
+        align_ids(labels, (source.id for source in work.sources), what="labels", quiet=True)
+    extractor: Any = work.extractor
+    bundles = bundled(work.sources, stamp if batch.get("output") else lambda path: None)
+    work = Job(bundles, BundleExtractor(extractor), work.settings)
+    return attach_labels(run_extraction("extract-lyrics", {"lyrics": work}, None, batch), labels)
 
 
 def _text_job(work: Job) -> Job:

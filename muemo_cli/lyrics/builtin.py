@@ -17,9 +17,6 @@ VALENCE, AROUSAL, ROLE = range(3)
 SCORED, NEGATOR, BOUNDARY = 1.0, 2.0, 3.0
 """The values of the `role` column: what a word does in the scores. A negation does not reach past a boundary."""
 
-NEGATED_PLEASANT, NEGATED_UNPLEASANT, NEGATED_AROUSAL = -0.75, -0.25, -0.5
-"""What negation multiplies a score by: "not happy" is nearly sad, but "not sad" is hardly happy."""
-
 _INDEX = {name: index for index, name in enumerate(COLUMNS)}
 _TOP_SCORE = 4
 _ENDINGS = (
@@ -30,6 +27,11 @@ _ENDINGS = (
 _SUFFIXES = tuple(ending for ending, _ in _ENDINGS)
 _STRETCHED = re.compile(r"(.)\1\1+")
 _LONGEST_CHINESE = 4
+
+
+def negated(valence: float, arousal: float) -> tuple[float, float]:
+    """A word's scores after a negation: "not happy" is nearly sad, but "not sad" is hardly happy."""
+    return valence * (-0.75 if valence > 0 else -0.25), arousal * -0.5
 
 
 @cache
@@ -174,17 +176,13 @@ class Chinese:
 
 def _compound_scores(parts: Sequence[Entry]) -> Entry:
     """The mean scores of a compound's parts, after negation. One that ends in a negation is a negation itself."""
-    scores, negated = [], False
+    scores, turned = [], False
     for part in map(dict, parts):
         if part.get(ROLE) == SCORED:
-            valence, arousal = part[VALENCE], part[AROUSAL]
-            if negated:
-                valence *= NEGATED_PLEASANT if valence > 0 else NEGATED_UNPLEASANT
-                arousal *= NEGATED_AROUSAL
-            scores.append((valence, arousal))
-        negated = part.get(ROLE) == NEGATOR or (negated and ROLE not in part)
+            scores.append(negated(part[VALENCE], part[AROUSAL]) if turned else (part[VALENCE], part[AROUSAL]))
+        turned = part.get(ROLE) == NEGATOR or (turned and ROLE not in part)
     if not scores:
-        return ((ROLE, NEGATOR),) if negated else ()
+        return ((ROLE, NEGATOR),) if turned else ()
     valences, arousals = zip(*scores, strict=True)
     return (VALENCE, sum(valences) / len(scores)), (AROUSAL, sum(arousals) / len(scores)), (ROLE, SCORED)
 

@@ -1,6 +1,7 @@
 """From a downloaded file to the lines that are sung. Where a line could be either, it stays."""
 
 import re
+import string
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import compress
@@ -14,12 +15,16 @@ _BRACKETED = re.compile(r"[(\[{<（【［〔]([^()\[\]{}<>（）【】［］〔�
 _TIMES = re.compile(r" [x×] ?\d{1,2}$", re.IGNORECASE)
 _TITLE_DASH = re.compile(r" [-–—]+ |(?<=[^\x00-\x7f]) ?[-–—]+ ?")
 _WORD = re.compile(r"[^\W_]")
-# A plain ASCII line in the body of a song needs no closer look. This knows one, in lower case.
-_is_usual = re.compile(
-    r"(?!(?:pre|post|chorus|verse|bridge|intro|outro|hook|refrain|inter|instr|coda|solo|repeat|spoken|rap\b|guitar|end$"
-    r"|you might also|embed|see .* live|get tickets|lyrics|written|produced|composed|copyright|first v|second v|x ?\d))"
-    r"[a-z'\"](?:[a-z ',?!\";\u2018-\u201d-]++|\.++(?![a-z]))*+\Z"
-).match
+# In the body of a song, only a line with one of these openings or characters needs a closer look.
+_ODD_OPENING = re.compile(
+    r"\n(?:[^a-z'\"]|pre|post|chorus|verse|bridge|intro|outro|hook|refrain|inter|instr|coda|solo|repeat|spoken|rap\b"
+    r"|guitar|end\b|you might also|embed|see .{1,40} live|get tickets|lyrics|no lyrics|written|produced|composed"
+    r"|copyright|all rights|first v|second v|this song is|x ?\d|['\"]\W*$)"
+)
+_PLAIN = string.ascii_lowercase + " \n',.?!\";-"
+_ODD_CHARACTER = re.compile(f"[^{_PLAIN[:-1]}\u2018-\u201d-].*")
+_PLAIN_BYTES = _PLAIN.encode()
+_ADDRESS = re.compile(r"\.(?:com|net|org|cn)")
 _QUICK_SECONDS = 1.0
 _LONGEST_CLUTTER = 300
 _MOST_TITLE_LINES = 3
@@ -88,15 +93,15 @@ class _Cleaner:
         self.singers = set(clutter.names_in(self.tags["ar"])) if "ar" in self.tags else set()
         self.reason: str | None = None
         self.spare_lines = 0
-        lower = whole.lower().split("\n")
-        self.unusual = [at for at, usual in enumerate(map(_is_usual, lower)) if not usual]
+        self.unusual = list(range(len(self.lines))) if self.chinese else _unusual_lines(whole)
 
     def kept(self) -> list[str]:
         self.unusual = [at for at in self.unusual if len(self.plain[at]) <= _LONGEST_CLUTTER]
         for at in self.unusual:
             if self._is_clutter(self.plain[at]):
                 self.lines[at] = ""
-        self._learn_singers()
+        if self.unusual:
+            self._learn_singers()
         self._trim_head()
         self._trim_tail()
         if self.chinese and any(self.sheet.stamps):
@@ -208,6 +213,8 @@ class _Cleaner:
             for label, lines in sung.items()
             if all(map(clutter.is_name, clutter.names_in(label))) and not clutter.is_credit(f"{label}:", at_edge=True)
         }
+        if not named:
+            return
         sure = [label for label, lines in named.items() if "" in lines or len(lines) > 1]
         duet = sure or any(map(clutter.is_voice, sung))
         for label, lines in named.items():
@@ -218,7 +225,9 @@ class _Cleaner:
         """A name on a line of its own is a singer's if, each time, the next line comes too soon for it to be sung."""
         short = [at for at in self.unusual if self.lines[at] and len(self.plain[at]) <= 4]
         lines = Counter(self.plain[at] for at in short)
-        quick = Counter(self.plain[at] for at in short if 0 <= self._time(at + 1) - self._time(at) < _QUICK_SECONDS)
+        quick = Counter(
+            self.plain[at] for at in short if 0 <= round(self._time(at + 1) - self._time(at), 2) <= _QUICK_SECONDS
+        )
         self.singers.update(
             name.lower()
             for name, times in quick.items()
@@ -282,9 +291,9 @@ class _Cleaner:
             return True
         if whole and (clutter.is_credit(text, at_edge=square) or (square and clutter.is_heading(text.split(" - ")[0]))):
             return True
-        names = clutter.names_in(text)
-        if found.start() and not self.chinese:
+        if not self.chinese and (found.start() or not (square or self.singers or found[0].endswith(":"))):
             return False
+        names = clutter.names_in(text)
         if text.isascii() and not square and not found[0].endswith(":"):
             return any(self._is_singer(name.lower()) for name in names) and self._is_marker(text)
         marked = any(clutter.is_voice(name) or self._is_singer(name.lower()) for name in names)
@@ -293,3 +302,16 @@ class _Cleaner:
 
 def _is_chinese(line: str) -> bool:
     return has_han(line) and not re.search("[\u3041-\u30ff\uac00-\ud7af]", line)
+
+
+def _unusual_lines(text: str) -> list[int]:
+    """The numbers of the lines that might not be sung as they stand."""
+    text = "\n" + text.lower()
+    found = [*_ODD_OPENING.finditer(text), *_ADDRESS.finditer(text)]
+    if not text.isascii() or text.encode().translate(None, _PLAIN_BYTES):
+        found += _ODD_CHARACTER.finditer(text)
+    numbers, line, last = set(), -1, 0
+    for place in sorted(one.start() + 1 for one in found):
+        line, last = line + text.count("\n", last, place), place
+        numbers.add(line)
+    return sorted(numbers)

@@ -5,6 +5,7 @@ Every function takes text as `comparable` returns it.
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from muemo_cli.lyrics.builtin import counts_in, english, lookup
 from muemo_cli.lyrics.spelling import HAN, has_han, simplified
@@ -66,6 +67,10 @@ _ADVERTISEMENT = re.compile(
     r"not for commercial use|\bringtones? to your\b|^submit corrections$|for (?:adding|correcting) these lyrics",
     _I,
 )
+_SALES_WORDS = re.compile(
+    "[.©℗微公群歌未翻版著本酷网千]|http|qq|lrc|right|lyric|might|embed|contrib|ticket|commerc|ringt|submit"
+)
+"""Every advertisement has one of these, which are far quicker to look for."""
 _NO_WORDS = re.compile(
     r"纯音乐\W{0,3}请您?欣赏|没有填词的纯音乐|^\W*(?:纯音乐|演奏曲|无歌词)\W*$|"
     r"^\W*(?:this (?:song|track) is an? )?instrumental(?: (?:only|track|song))?\W*$",
@@ -87,6 +92,8 @@ def comparable(line: str) -> str:
 
 def missing_words(line: str) -> str | None:
     """The reason that a line gives for there being no lyrics, if it does."""
+    if line.isascii() and "instrumental" not in line.lower() and "lyrics" not in line.lower():
+        return None
     if _NO_WORDS.search(line):
         return "an instrumental"
     return "the file says that no lyrics were found" if _NOT_FOUND.search(line) else None
@@ -94,9 +101,11 @@ def missing_words(line: str) -> str | None:
 
 def is_advertisement(line: str) -> bool:
     """True of a line that a lyrics site, a player or a rights holder put in."""
-    return _ADVERTISEMENT.search(line) is not None or _END_MARK.fullmatch(line) is not None
+    lower = line.lower()
+    return bool(_END_MARK.fullmatch(line) or (_SALES_WORDS.search(lower) and _ADVERTISEMENT.search(line)))
 
 
+@lru_cache(4096)
 def is_heading(text: str, *, bracketed: bool = False) -> bool:
     """True of `Chorus`, `Verse 2`, `repeat x2` and the like."""
     if len(text) > _LONGEST_LABEL:

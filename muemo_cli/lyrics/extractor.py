@@ -15,6 +15,7 @@ from muemo_cli.lyrics.cleaning import Song, clean
 from muemo_cli.lyrics.dictionary import Dictionary
 from muemo_cli.lyrics.encoding import decoded, first_bytes, within
 from muemo_cli.lyrics.measures import Measurer
+from muemo_cli.tables.files import PathLike
 from muemo_cli.tables.rows import Rows, Source
 from muemo_cli.tables.times import Span, windows
 
@@ -53,7 +54,10 @@ class LyricsExtractor:
         return {name: value for name, value in vars(self).items() if name != "_measurer"}
 
     def __call__(self, source: Source) -> Rows:
-        song = _read(source)
+        return self.rows(source.id, read_song(source.path, source.text if isinstance(source, Cell) else None))
+
+    def rows(self, name: str, song: Song) -> Rows:
+        """The rows of the song whose id is `name`."""
         lines = song.lines()
         whole = self._measurer.tokens(lines)
         language = self._measurer.language(whole) if self.language == "auto" else self.language
@@ -63,7 +67,7 @@ class LyricsExtractor:
         if not reason and not language:
             note = _UNSUPPORTED
             reason = None if self._measurer.own_dictionary_fits(whole) else note
-        stretches, fields = self._cut(source, song, lines)
+        stretches, fields = self._cut(name, song, lines)
         values = np.full((len(stretches), len(self.names)), np.nan)
         notes = [note] * len(stretches)
         for row, stretch in enumerate(stretches):
@@ -81,7 +85,7 @@ class LyricsExtractor:
         return Rows(self.names, values, fields)
 
     def _cut(
-        self, source: Source, song: Song, lines: list[str]
+        self, name: str, song: Song, lines: list[str]
     ) -> tuple[Sequence[list[str] | None], dict[str, Sequence[Any]]]:
         """The lines that start in each window or segment, and the rows' times."""
         if self.window is None and self.segments is None:
@@ -91,7 +95,7 @@ class LyricsExtractor:
             return [lines], {}
         starts = [start for start, _ in timed]
         if self.segments is not None:
-            spans = [part for span in self.segments.get(source.id, ()) for part in self._windows(*span)]
+            spans = [part for span in self.segments.get(name, ()) for part in self._windows(*span)]
         elif (length := lrc.length(song.sheet)) and length >= starts[-1]:
             spans = list(self._windows(0.0, length))
         else:
@@ -113,10 +117,11 @@ class LyricsExtractor:
             yield span
 
 
-def _read(source: Source) -> Song:
-    if isinstance(source, Cell):
-        return clean(source.text.replace("\0", " "))
-    data = first_bytes(source.path, MAX_MEGABYTES)
+def read_song(path: PathLike, text: str | None = None) -> Song:
+    """The song in a file, or else in `text`, cleaned."""
+    if text is not None:
+        return clean(text.replace("\0", " "))
+    data = first_bytes(path, MAX_MEGABYTES)
     if _is_signal(data[-400:]):
         return Song(lrc.Sheet([], [], {}), _SIGNAL)
     return clean(decoded(within(data, MAX_MEGABYTES, "one song")))

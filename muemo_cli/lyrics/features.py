@@ -58,8 +58,8 @@ def text_features() -> list[Feature]:
 def builtin_features() -> list[Feature]:
     """The columns from the built-in dictionaries."""
     return [
-        _feature("valence", "-1 to 1", "Mean pleasantness of the scored words, after negation", "word scores"),
-        _feature("arousal", "-1 to 1", "Mean excitement of the scored words, after negation", "word scores"),
+        _feature("valence", "-1 to 1", "Weighted mean pleasantness of the scored words, after negation", "word scores"),
+        _feature("arousal", "-1 to 1", "Weighted mean excitement of the scored words, after negation", "word scores"),
         _feature("coverage", "share of words", "Words that the built-in dictionaries know", "counts"),
         *(_feature(name, "share of words", one.meaning, "word categories") for name, one in categories().items()),
     ]

@@ -1,6 +1,6 @@
 """From a song's lines to its numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -44,7 +44,6 @@ class Measurer:
         self.vocabulary = vocabulary = Vocabulary()
         self._own = [Matcher(dictionary, vocabulary) for dictionary in self._dictionaries]
         self._builtin = cache(lambda chinese: Matcher(builtin.Builtin(with_chinese=chinese), vocabulary))
-        self._last: tuple[Tokens, Array] | None = None
 
     def tokens(self, lines: Sequence[str]) -> Tokens:
         """The tokens of some lines, valid until the next call."""
@@ -63,7 +62,7 @@ class Measurer:
             return None
         if not lettered or tally[OTHER_SCRIPT] > 0.3 * lettered:
             return None
-        known = np.bincount(song.kinds[self._builtin_rows(song) > 0], minlength=KINDS).tolist()
+        known = np.bincount(song.kinds, self.vocabulary.known[song.ids], KINDS).tolist()
         if tally[LATIN] >= tally[CHINESE]:
             if known[LATIN] < _KNOWN_ENGLISH * tally[LATIN]:
                 return None
@@ -89,15 +88,11 @@ class Measurer:
             parts.append([_known(song, rows) / words])
         return np.concatenate(parts)
 
-    def _builtin_rows(self, song: Tokens) -> Array:
-        if self._last is None or self._last[0] is not song:
-            self._last = song, self._builtin(song.chinese).match(song.ids)
-        return self._last[1]
-
     def _builtin_values(self, song: Tokens) -> Array:
-        matcher, rows = self._builtin(song.chinese), self._builtin_rows(song)
+        matcher = self._builtin(song.chinese)
+        rows = matcher.match(song.ids)
         values = matcher.totals(rows) / song.words
-        values[:3] = *_scores(song, rows, matcher.weights), _known(song, rows) / song.words
+        values[:2], values[2] = _scores(song, rows, matcher.weights), _known(song, rows) / song.words
         return values
 
 
@@ -116,23 +111,32 @@ def _text_values(song: Tokens) -> list[float]:
     return [words, len(lines), words / len(lines), *[rate / words for rate in rates]]
 
 
-def _scores(song: Tokens, rows: Array, weights: Array) -> tuple[float, float]:
-    """The mean valence and arousal of the scored words."""
+def _scores(song: Tokens, rows: Array, weights: Array) -> Array:
+    """The mean valence and arousal of the scored words. A word sung n times weighs as much as √n different ones."""
     roles = weights[:, builtin.ROLE][rows]
     scored = (roles == builtin.SCORED).nonzero()[0]
     if not len(scored):
-        return np.nan, np.nan
-    valence, arousal = np.add.reduce(weights[:, :2][rows[scored]]).tolist()
+        return np.full(2, np.nan)
+    own_rows = rows.take(scored)
+    scores, keys = weights[own_rows, :2], song.ids.take(scored) << 32 | own_rows
+    for at in _negated(song, roles):
+        place = scored.searchsorted(at)
+        valence, arousal = scores[place].tolist()
+        scores[place] = builtin.negated(valence, arousal)
+        keys[place] *= -1
+    ordered = np.sort(keys)
+    each = (ordered.searchsorted(keys, "right") - ordered.searchsorted(keys)) ** -0.5
+    return each.dot(scores) / each.sum()
+
+
+def _negated(song: Tokens, roles: Array) -> Iterator[int]:
+    """The places of the scored words that a negation reaches."""
     if negations := (roles == builtin.NEGATOR).nonzero()[0].tolist():
         roles[song.kinds >= BREAK] = builtin.BOUNDARY
         stops = roles.tolist()
         for at in negations:
             for then in range(at + 1, at + 1 + NEGATION_REACH):
-                if stops[then] == builtin.SCORED:
-                    pleasant, excited = weights[rows[then], :2].tolist()
-                    factor = builtin.NEGATED_PLEASANT if pleasant > 0 else builtin.NEGATED_UNPLEASANT
-                    valence += (factor - 1) * pleasant
-                    arousal += (builtin.NEGATED_AROUSAL - 1) * excited
                 if stops[then]:
+                    if stops[then] == builtin.SCORED:
+                        yield then
                     break
-    return valence / len(scored), arousal / len(scored)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.lyrics.builtin import english
+from muemo_cli.lyrics.builtin import english, lookup
 from muemo_cli.lyrics.features import PUNCTUATION
 from muemo_cli.lyrics.spelling import has_han, segmented, tokens
 
@@ -45,6 +45,7 @@ class Vocabulary(dict[str, bytes]):
         self._packed = {_END: bytes(8)}
         self[_END] = self._packed[_END]
         self.kinds = Column(self.words, _kind)
+        self.known = Column(self.words, lambda word: lookup(word) is not None)
 
     def encode(self, lines: Sequence[str]) -> Array:
         """The numbers of the tokens in `lines`, with a 0 after each line."""
