@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import shlex
 import subprocess
 import sys
@@ -80,7 +81,8 @@ def playing(song: Path) -> None:
 
 
 def accuracy(midis: Path, labels: Path) -> None:
-    line = f"{MUEMO} extract-midi {midis} --labels {labels} | {MUEMO} crossval --target quadrant --group song"
+    extraction = shlex.join([MUEMO, "extract-midi", str(midis), "--labels", str(labels)])
+    line = f"{extraction} | {MUEMO} crossval --target quadrant --group song"
     (piped,) = csv.DictReader(io.StringIO(subprocess.run(line, shell=True, capture_output=True, text=True).stdout))
     rows = [["five folds, songs kept whole", piped["n"], float(piped["accuracy"])]]
     table = muemo.extract_midi(midis, labels=labels)
@@ -110,6 +112,7 @@ def bars(songs: list[Path]) -> None:
 
 def main() -> None:
     warnings.filterwarnings("ignore", module="pretty_midi")
+    logging.getLogger("muemo").setLevel(logging.ERROR)
     data = data_folder()
     songs = sorted((data / "multimodal/songs").glob("*.mid"))
     with TemporaryDirectory() as name:

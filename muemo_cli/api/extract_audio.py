@@ -96,10 +96,6 @@ def cutting(
     if beats_per_bar is not None and not 1 <= beats_per_bar <= MAX_BEATS_PER_BAR:
         raise UsageError(f"--beats-per-bar must be from 1 to {MAX_BEATS_PER_BAR}")
     font = None if soundfont is None else Path(soundfont).absolute()
-    if font and any(source.kind == "midi" for source in recordings_first(sources)):
-        from muemo_cli.midi.render import check_soundfont
-
-        check_soundfont(font)
     scores = {source.id: source.path for source in sources if source.kind == "midi"}
     barring = Barring(beats_per_bar or 4, scores) if bars else None
     return Cutting(window, hop, segment_spans(sources, segments, id_column), barring, font)
@@ -129,6 +125,12 @@ def job(
         raise UsageError(f"--set needs at least one of {', '.join(SET_NAMES)}")
     if versions is not None and versions != current:
         raise MuemoError("the model's audio features were defined differently in its version of muemo; train it again")
+    measured = recordings_first(sources)
+    # A model's SoundFont need not be there for it to score recordings.
+    if soundfont is not None and (versions is None or any(source.kind == "midi" for source in measured)):
+        from muemo_cli.midi.render import check_soundfont
+
+        check_soundfont(Path(soundfont))
     cuts = cutting(
         sources,
         window=window,
@@ -151,7 +153,7 @@ def job(
     font = cuts.soundfont and str(cuts.soundfont)
     chosen = {"bars": bars, "beats_per_bar": beats_per_bar, "summarise": summarise, "frames": frames, "soundfont": font}
     settings |= {name: value for name, value in chosen.items() if value}
-    return Job(recordings_first(sources), Summarised(extractor) if summarise else extractor, settings)
+    return Job(measured, Summarised(extractor) if summarise else extractor, settings)
 
 
 def features() -> list[Feature]:

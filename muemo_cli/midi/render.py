@@ -23,6 +23,7 @@ GAIN = 0.5
 _BLOCK = 2 * RATE
 _SHORTEST_NOTE = 0.005  # FluidSynth acts on events every 64 samples, and would never sound a note of no length
 _DRUM_BANK = 128
+_SOUNDFONT_PARTS = [b"INFO", b"sdta", b"pdta"]
 _INSTALL = (
     "playing MIDI needs the FluidSynth library: `apt install libfluidsynth3`, `brew install fluid-synth` "
     "or `conda install -c conda-forge fluidsynth`"
@@ -42,11 +43,15 @@ def check_soundfont(path: Path) -> None:
     if not path.is_file():
         raise UsageError(f"the SoundFont {path} does not exist")
     with path.open("rb") as file:
-        header = file.read(12)
-    if header[:4] + header[8:] != b"RIFFsfbk":
-        raise UsageError(f"{path} is not a SoundFont; --soundfont takes an .sf2 or .sf3 file")
-    if int.from_bytes(header[4:8], "little") + 8 != path.stat().st_size:
-        raise UsageError(f"the SoundFont {path} is damaged or cut off; copy it again")
+        if file.read(12)[8:] != b"sfbk":
+            raise UsageError(f"{path} is not a SoundFont; --soundfont takes an .sf2 or .sf3 file")
+        parts = []
+        for _ in _SOUNDFONT_PARTS:
+            header = file.read(12)
+            parts.append(header[8:])
+            file.seek(int.from_bytes(header[4:8], "little") - 4, io.SEEK_CUR)
+        if parts != _SOUNDFONT_PARTS or file.tell() > path.stat().st_size:
+            raise UsageError(f"the SoundFont {path} is damaged or cut off; copy it again")
 
 
 def render(score: Score, seconds: float, *, soundfont: Path | None = None) -> Generator[Array, None, None]:
