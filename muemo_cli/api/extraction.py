@@ -21,7 +21,7 @@ from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, set_column
 from muemo_cli.tables.ids import match_ids
 from muemo_cli.tables.join import join, sort_by_id
 from muemo_cli.tables.labels import align_ids, attach_labels
-from muemo_cli.tables.metadata import with_metadata, with_step
+from muemo_cli.tables.metadata import metadata, with_metadata, with_step
 from muemo_cli.tables.rows import arrange
 
 KINDS = ("audio", "midi", "lyrics", "physio")
@@ -49,6 +49,9 @@ def run_extraction(command: str, jobs: Mapping[str, Job], labels: pa.Table | Non
         tables = [sort_by_id(reduce(join, map(_with_times, tables, jobs.values())))]
     settings = {kind: job.settings for kind, job in jobs.items()}
     table = with_step(with_metadata(tables[0], content="features", extractors=settings), command, **settings)
+    if sharded and "physio" in jobs:  # whose columns go in the registry's order, not in that of their arrival
+        names = [feature.name for feature in kind_module("physio").features()]
+        table = with_metadata(table, shard=metadata(table)["shard"] | {"columns": [[0, 0, names]]})
     if sharded and labels is not None:
         return _labelled_shard(table, labels, aligned="physio" not in jobs)
     return attach_labels(table, labels)

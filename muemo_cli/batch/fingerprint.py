@@ -14,10 +14,20 @@ def digest(data: bytes) -> bytes:
     return hashlib.blake2b(data, digest_size=16).digest()
 
 
-def fingerprint(thing: object) -> bytes:
-    """A digest of a picklable object's contents, and of the files that its `Path` members name."""
+def stamp(path: Path) -> tuple[int, int] | None:
+    """A file's size and time; None if it is not there."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def fingerprint(thing: object, *, stamps: bool = False) -> bytes:
+    """A digest of a picklable object, and of the files that its `Path` members name: their contents, or `stamps`."""
     hasher = hashlib.blake2b(digest_size=16)
     pickler = _Canonical(SimpleNamespace(write=hasher.update), protocol=4)
+    pickler.stamps = stamps
     pickler.fast = True  # or the bytes would depend on which equal objects are the same object
     pickler.dump(thing)
     return hasher.digest()
@@ -26,12 +36,16 @@ def fingerprint(thing: object) -> bytes:
 class _Canonical(pickle.Pickler):
     """Pickles only to be hashed: nothing ever loads the result."""
 
+    stamps = False
+
     def persistent_id(self, thing: Any) -> Any:
         if isinstance(thing, set | frozenset):
             return sorted(thing, key=repr)
         if type(thing) is dict:
             return sorted(thing.items(), key=lambda item: repr(item[0]))
         if isinstance(thing, Path):
+            if self.stamps:
+                return str(thing.absolute()), stamp(thing)
             if not thing.is_file():
                 return str(thing)
             with thing.open("rb") as file:

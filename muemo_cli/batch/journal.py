@@ -1,6 +1,6 @@
 """The results of a run, appended to a file as they arrive.
 
-After a line that names the format, the file is a series of records: a checksum, a length, a key, a kind and a body.
+After a header, the file is a series of records: a checksum, a length, a key, a kind and a body.
 A record that was cut off fails its checksum, and is dropped with all that follows. Bodies are JSON and float64
 arrays, so opening the file runs no code. Of records with one key, the last counts.
 """
@@ -22,10 +22,9 @@ import numpy as np
 
 from muemo_cli.batch.fingerprint import digest
 from muemo_cli.errors import MuemoError
-from muemo_cli.tables.files import replacing
+from muemo_cli.tables.files import PROGRESS_FORMAT, progress_header, progress_path, replacing
 from muemo_cli.tables.rows import Rows
 
-_MAGIC = b"muemo progress 1\n"
 _HEAD = struct.Struct("<IQ16sc")
 _BODY = struct.Struct("<16sQQ")
 _NAMES, _DONE, _FAILED = b"n", b"d", b"f"
@@ -52,12 +51,6 @@ def pack(rows: Rows) -> Packed:
     return Packed(sys.intern("\0".join(rows.names)), len(values), fields, values.tobytes(), failed)
 
 
-def journal_path(output: Path) -> Path:
-    """The hidden file beside an output in which its progress is saved."""
-    name = os.fsencode(output.name)
-    return output.with_name(f".{output.name if len(name) < 240 else digest(name).hex()}.progress")
-
-
 class Journal:
     """Results by key, in an open file. `place` names that in messages."""
 
@@ -72,14 +65,20 @@ class Journal:
         self.durable = False
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
-        if file.read(len(_MAGIC)) == _MAGIC:
-            self._end = len(_MAGIC)
+        self._header = file.read(len(progress_header()))
+        if self._header.startswith(PROGRESS_FORMAT) and len(self._header) == len(progress_header()):
+            self._end = len(self._header)
             while record := self._record(self._end, size):
                 self._note(*record)
         file.truncate(self._end)
         if not self._end:
-            self._write(_MAGIC)
-            self._end = len(_MAGIC)
+            self.begin(None)
+            self._end = len(self._header)
+
+    def begin(self, output: Path | None) -> None:
+        """Record that `output`, as it is now, is out of date."""
+        self._header = progress_header(output)
+        self._write(self._header, 0)
 
     def has(self, key: bytes, *, or_failed: bool = True) -> bool:
         """True if there is a result for `key`."""
@@ -108,7 +107,7 @@ class Journal:
         kept = dict.fromkeys([*self._layouts, *keys])
         if self._records >= 1.5 * len(kept):
             with suppress(MuemoError), replacing(path) as temporary, temporary.open("wb") as file:
-                file.write(_MAGIC)
+                file.write(self._header)
                 file.writelines(_framed(*self._saved(key)) for key in kept)
 
     def _saved(self, key: bytes) -> tuple[bytes, bytes, bytes]:
@@ -137,12 +136,12 @@ class Journal:
             self._layouts[key] = tuple(body.decode().split("\0")) if body else ()
 
     def _append(self, key: bytes, kind: bytes, body: bytes) -> None:
-        self._write(_framed(key, kind, body))
+        self._write(_framed(key, kind, body), self._end)
         self._note(key, kind, body)
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, data: bytes, offset: int) -> None:
         try:
-            self._file.seek(self._end)
+            self._file.seek(offset)
             while data:
                 data = data[self._file.write(data) :]
             if self.durable and time.monotonic() - self._synced > _SYNC_SECONDS:
@@ -160,7 +159,7 @@ def _framed(key: bytes, kind: bytes, body: bytes) -> bytes:
 @contextmanager
 def lasting_journal(output: Path) -> Iterator[Journal]:
     """The journal beside `output`, which no other job may use meanwhile."""
-    path = journal_path(output)
+    path = progress_path(output)
     # It holds the same values as the output, so it is no easier to read.
     mode = output.stat().st_mode & 0o666 | 0o600 if output.exists() else 0o666
     while True:

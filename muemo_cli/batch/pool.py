@@ -2,6 +2,7 @@
 
 import ctypes
 import multiprocessing
+import operator
 import os
 import signal
 import sys
@@ -33,13 +34,20 @@ class Pool:
     """Up to `size` processes that call `work`. They start when needed, and are replaced when they die.
 
     On Linux they are forked, and inherit `work`. With `fresh`, and on other systems, each is a new interpreter.
-    A worker that is given nothing for `idle_seconds` leaves.
+    A worker first calls `prepare`, off the clock. One that is given nothing for `idle_seconds` leaves.
     """
 
     def __init__(
-        self, work: Work, size: int, *, timeout: float | None = None, fresh: bool = False, idle_seconds: float = 0
+        self,
+        work: Work,
+        size: int,
+        *,
+        timeout: float | None = None,
+        prepare: Callable[[], None] | None = None,
+        fresh: bool = False,
+        idle_seconds: float = 0,
     ) -> None:
-        self._work, self._size, self._timeout, self._idle_seconds = work, size, timeout, idle_seconds
+        self._size, self._timeout, self._duties = size, timeout, (work, prepare, idle_seconds)
         self._context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" and not fresh else "spawn")
         self._processes: dict[Any, Any] = {}
         self._closed = False
@@ -70,7 +78,8 @@ class Pool:
                 for pipe in starting:
                     self._remove(pipe)
                 return
-            for pipe in wait([*busy, *starting], self._patience(busy)):
+            answered: list[Any] = wait([*busy, *starting], self._patience(busy))
+            for pipe in answered:
                 index, _ = busy.pop(pipe, (-1, 0.0))
                 try:
                     result = pipe.recv()
@@ -84,10 +93,11 @@ class Pool:
                         waiting.appendleft(index)
                         continue
                     result = WorkerLost(f"it crashed its worker process twice ({cause})")
-                if pipe in starting:
-                    starting.remove(pipe)
-                else:
+                if pipe not in starting:
                     finished.append((index, result))
+                elif result:
+                    raise MuemoError(f"a worker process could not start ({result})") from result
+                starting.discard(pipe)
             for pipe, (index, began) in list(busy.items()) if self._timeout else ():
                 if time.monotonic() - began >= (self._timeout or 0) and not pipe.poll():
                     del busy[pipe]
@@ -110,7 +120,7 @@ class Pool:
 
     def _start(self) -> Any:
         ours, theirs = self._context.Pipe()
-        process = self._context.Process(target=_serve, args=(theirs, self._work, self._idle_seconds), daemon=True)
+        process = self._context.Process(target=_serve, args=(theirs, *self._duties), daemon=True)
         with _starting:
             # A daemon, such as a Dask worker, may not have children in case it orphans them. Ours die with it.
             this = multiprocessing.current_process()
@@ -135,7 +145,7 @@ class Pool:
         return signal.strsignal(-code) or f"signal {-code}" if code < 0 else f"exit code {code}"
 
 
-def _serve(pipe: Any, work: Work, idle_seconds: float) -> None:
+def _serve(pipe: Any, work: Work, prepare: Callable[[], None] | None, idle_seconds: float) -> None:
     """A worker's life: say that it is ready, then answer each item with its result."""
     global _starting
     _starting = threading.Lock()
@@ -150,7 +160,7 @@ def _serve(pipe: Any, work: Work, idle_seconds: float) -> None:
             return
     with one_thread(), suppress(EOFError, ConnectionError):
         os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-        pipe.send(None)
+        pipe.send(prepare and outcome(operator.call, prepare))
         while not idle_seconds or pipe.poll(idle_seconds):
             pipe.send(outcome(work, pipe.recv()))
 

@@ -11,12 +11,11 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from muemo_cli.batch.machine import one_thread
-from muemo_cli.batch.pool import Pool, Work, outcome
+from muemo_cli.batch.pool import Pool, outcome
 from muemo_cli.errors import MuemoError
 
 IDLE_SECONDS = 60
@@ -25,21 +24,20 @@ IDLE_SECONDS = 60
 
 @dataclass
 class _Pickled:
-    """Work that is unpickled when first called, in the client's working folder if that is given."""
+    """Work that is unpickled in the process that does it. A child process also moves to the client's `folder`."""
 
     payload: bytes
-    folder: str | None = None
+    folder: str | None
+    work: Any = None
 
-    @cached_property
-    def work(self) -> Work:
+    def prepare(self) -> None:
         if self.folder:
             try:
                 os.chdir(self.folder)
             except OSError:
                 with TemporaryDirectory() as nowhere:  # so that a relative path finds no namesake
                     os.chdir(nowhere)
-        work: Work = pickle.loads(self.payload)
-        return work
+        self.work = self.work or pickle.loads(self.payload)
 
     def __call__(self, item: Any) -> Any:
         return self.work(item)
@@ -70,12 +68,14 @@ def run_batch(token: str, payload: bytes, batch: bytes, place: tuple[str, float 
     try:
         if place:
             if thread not in run.pools:
-                run.pools[thread] = Pool(run.work, 1, timeout=place[1], fresh=True, idle_seconds=IDLE_SECONDS)
+                run.pools[thread] = Pool(
+                    run.work, 1, timeout=place[1], prepare=run.work.prepare, fresh=True, idle_seconds=IDLE_SECONDS
+                )
             results = list(run.pools[thread].outcomes(items))
         else:
-            work = run.work.work  # imports the libraries whose threads are to be limited
+            run.work.prepare()  # imports the libraries whose threads are to be limited
             with one_thread():
-                results = [(index, outcome(work, item)) for index, item in enumerate(items)]
+                results = [(index, outcome(run.work, item)) for index, item in enumerate(items)]
     except (MuemoError, ImportError) as error:
         return f"the Dask worker on {socket.gethostname()} cannot do this work: {error}"
     finally:

@@ -1,6 +1,8 @@
 """Running extractors over their files: what is left to do, where it runs, and the tables that result."""
 
 import os
+import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -11,18 +13,22 @@ import pyarrow as pa
 
 from muemo_cli import __version__
 from muemo_cli.batch.executor import inline, pooled
-from muemo_cli.batch.fingerprint import digest, fingerprint
-from muemo_cli.batch.journal import Journal, Packed, journal_path, lasting_journal, pack, passing_journal
+from muemo_cli.batch.fingerprint import digest, fingerprint, stamp
+from muemo_cli.batch.journal import Journal, Packed, lasting_journal, pack, passing_journal
 from muemo_cli.batch.machine import usable_cores
 from muemo_cli.batch.options import BatchOptions, check_options, output_file, parse_shard
 from muemo_cli.batch.sharding import shard_of, shard_record
 from muemo_cli.errors import MuemoError
 from muemo_cli.messages import count, log, progress
+from muemo_cli.tables.files import progress_path
 from muemo_cli.tables.metadata import with_metadata
 from muemo_cli.tables.rows import Extractor, Rows, Source, as_text, rows_table
 
 if TYPE_CHECKING:
     from muemo_cli.batch.pool import Outcomes
+
+_LOG_SECONDS = 300
+"""How often progress is reported to a log, where there is no bar."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ def run_jobs(jobs: Sequence[Job], options: BatchOptions) -> list[pa.Table]:
     check_options(options)
     shard = parse_shard(text) if (text := options.get("shard")) else None
     output, resuming = output_file(options), options.get("resume") or options.get("retry_failed")
-    if output and not resuming and sum(len(job.sources) for job in jobs) < 2 and not journal_path(output).exists():
+    if output and not resuming and sum(len(job.sources) for job in jobs) < 2 and not progress_path(output).exists():
         output = None  # one file has no progress to save
     settings = [fingerprint((__version__, job.settings, job.extractor)) if output or shard else b"" for job in jobs]
     tasks = [
@@ -74,6 +80,8 @@ def run_jobs(jobs: Sequence[Job], options: BatchOptions) -> list[pa.Table]:
             log.info("resuming: %s done, %s to do", count(len(tasks) - len(left), "file"), f"{len(left):,}")
         elif 0 < (saved := sum(journal.has(task.key) for task in tasks)) < len(tasks):
             log.info("starting afresh; --resume would reuse the saved results of %s", count(saved, "file"))
+        if left:
+            journal.begin(output)
         try:
             _run(jobs, left, journal, options)
         except (KeyboardInterrupt, SystemExit):
@@ -88,23 +96,14 @@ def run_jobs(jobs: Sequence[Job], options: BatchOptions) -> list[pa.Table]:
             tables = [with_metadata(table, shard=record) for table in tables]
         # If nothing could be read, a disk may be away for now: the older results stay.
         if output and any(journal.has(task.key, or_failed=False) for task in tasks):
-            journal.keep_only((task.key for task in tasks), journal_path(output))
+            journal.keep_only((task.key for task in tasks), progress_path(output))
     return tables
 
 
 def _key(settings: bytes, source: Source) -> bytes:
     extra = [value for name, value in vars(source).items() if name not in ("id", "path", "kind")]
-    described = ascii((source.id, source.kind, os.path.abspath(source.path), _stamp(source))).encode()
-    return digest(settings + described + (fingerprint(extra) if extra else b""))
-
-
-def _stamp(source: Source) -> tuple[int, int] | None:
-    """A file's size and time; None if it is not there."""
-    try:
-        status = os.stat(source.path)
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
+    described = ascii((source.id, source.kind, os.path.abspath(source.path), stamp(source.path))).encode()
+    return digest(settings + described + (fingerprint(extra, stamps=True) if extra else b""))
 
 
 def _run(jobs: Sequence[Job], tasks: Sequence[_Task], journal: Journal, options: BatchOptions) -> None:
@@ -127,24 +126,28 @@ def _run(jobs: Sequence[Job], tasks: Sequence[_Task], journal: Journal, options:
             size = min(options.get("jobs") or usable_cores(), len(items))
             outcomes = pooled(partial(_attempt, extractors), items, size, timeout)
         advance = stack.enter_context(progress("Reading files", len(tasks)))
-        for index, result in stack.enter_context(closing(outcomes)):
+        reported = time.monotonic()
+        for done, (index, result) in enumerate(stack.enter_context(closing(outcomes)), 1):
             task = tasks[index]
             if isinstance(result, _Unseen):
-                if _stamp(task.source):
+                if stamp(task.source.path):
                     raise MuemoError(
                         f"the Dask worker on {result.host} cannot see {os.path.abspath(task.source.path)}; "
                         "the files must be at the same path on every worker"
                     )
                 result = result.failure
-            journal.add(task.key, _failure(result) if isinstance(result, Exception) else result)
+            journal.add(task.key, _failure(result, task.source) if isinstance(result, Exception) else result)
             advance(1)
+            if time.monotonic() - reported > _LOG_SECONDS and not sys.stderr.isatty():
+                reported = time.monotonic()
+                log.info("read %s of %s", f"{done:,}", count(len(tasks), "file"))
 
 
 def _attempt(extractors: Sequence[Extractor], item: tuple[int, Source]) -> Packed:
     try:
         return pack(extractors[item[0]](item[1]))
     except Exception as error:
-        return _failure(error)
+        return _failure(error, item[1])
 
 
 class _Unseen(NamedTuple):
@@ -158,12 +161,15 @@ def _attempt_afar(extractors: Sequence[Extractor], item: tuple[int, Source]) -> 
     import socket
 
     packed = _attempt(extractors, item)
-    return _Unseen(socket.gethostname(), packed) if packed.failed and not _stamp(item[1]) else packed
+    return _Unseen(socket.gethostname(), packed) if packed.failed and not stamp(item[1].path) else packed
 
 
-def _failure(error: Exception) -> Packed:
-    if isinstance(error, MuemoError | OSError):
-        reason = getattr(error, "strerror", None) or str(error)
+def _failure(error: Exception, source: Source) -> Packed:
+    if isinstance(error, OSError) and error.strerror:
+        other = error.filename and str(error.filename) != str(source.path)
+        reason = f"{error.filename}: {error.strerror}" if other else error.strerror
+    elif isinstance(error, MuemoError | OSError):
+        reason = str(error)
     else:
         reason = f"unexpected {type(error).__name__}: {error}"
     return pack(Rows.failure(as_text(reason) or type(error).__name__))

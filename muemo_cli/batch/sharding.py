@@ -25,7 +25,8 @@ def shard_record(
     ids = [[source.id for source in own] for own in sources]
     record: dict[str, Any] = {"index": shard[0], "count": shard[1], "columns": []}
     record |= {"inputs": digest(json.dumps(ids).encode()).hex(), "settings": settings.hex()}
-    owners, own_ranks = {}, {}
+    owners: dict[str, str] = {}
+    own_ranks: dict[str, int] = {}
     for number, done in enumerate(results):
         ranks = {name: rank for rank, name in enumerate(ids[number])}
         layouts: set[tuple[str, ...]] = set()

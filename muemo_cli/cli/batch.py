@@ -130,7 +130,7 @@ class Batch(Cluster, Output):
         return with_metadata(table, shard=shard | {"settings": fingerprint((shard["settings"], self._applied)).hex()})
 
 
-def _inputs_and_errors(table: "pa.Table") -> list[tuple[str, str | None]]:
+def _inputs_and_errors(table: "pa.Table") -> list[tuple[str | None, str | None]]:
     """The input behind each row, and its error. An input is a file, or one id of a table of lyrics."""
     ids, paths, errors = (
         table[name].to_pylist() if name in table.column_names else [None] * table.num_rows

@@ -1,5 +1,6 @@
 """The `muemo` command: finds the subcommand, and turns errors into messages and exit codes."""
 
+import gc
 import inspect
 import logging
 import os
@@ -86,6 +87,7 @@ def main() -> None:
         code = 130
     finally:
         _drop_unwritable_output()
+    gc.freeze()  # or Python goes through every object once more on its way out: a tenth of a short command's time
     sys.exit(code)
 
 

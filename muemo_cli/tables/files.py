@@ -14,6 +14,7 @@ PathLike = str | os.PathLike[str]
 
 WESTERN = ("utf_8", "utf_16", "cp1252")
 MAX_UNPACKED_BYTES = 2**31
+PROGRESS_FORMAT = b"muemo progress 2\n"
 
 
 def decode_text(data: bytes, *, encodings: Sequence[str] = WESTERN) -> str:
@@ -78,6 +79,28 @@ def replacing(path: PathLike) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def progress_path(output: Path) -> Path:
+    """The hidden file beside an output in which a batch saves its progress. It begins with a `progress_header`."""
+    name = os.fsencode(output.name)
+    return output.with_name(f".{output.name if len(name) < 240 else zlib.crc32(name)}.progress")
+
+
+def progress_header(output: Path | None = None) -> bytes:
+    """Names the progress file's format, and the very file, if there is one, that the run is going to replace."""
+    status = output.stat() if output and output.exists() else None
+    return PROGRESS_FORMAT + b"%032x %032x\n" % ((status.st_ino, abs(status.st_mtime_ns)) if status else (0, 0))
+
+
+def is_outdated(path: Path) -> bool:
+    """True if a run has set out to replace this file, and has not finished."""
+    try:
+        header = progress_header(path)
+        with progress_path(path.resolve()).open("rb") as file:
+            return file.read(len(header)) == header
+    except OSError:
+        return False
 
 
 def is_stream(path: Path) -> bool:

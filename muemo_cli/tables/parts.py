@@ -16,6 +16,7 @@ from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
 from muemo_cli.tables import shards
 from muemo_cli.tables.columns import KEYS
+from muemo_cli.tables.files import is_outdated
 from muemo_cli.tables.ids import SUFFIXES
 from muemo_cli.tables.join import row_keys
 from muemo_cli.tables.metadata import metadata, with_metadata
@@ -106,6 +107,8 @@ def gather(parts: Sequence[Part]) -> pa.Table:
     sharded = [part for part in parts if "shard" in part.about]
     if sharded and (stray := next((part for part in parts if "shard" not in part.about), None)):
         raise MuemoError(f"{stray.name} is not a shard, but lies among shards; move it to another folder")
+    if old := next((part for part in sharded if isinstance(part.source, Path) and is_outdated(part.source)), None):
+        raise MuemoError(f"{old.name} is from an earlier run; wait for the latest, or finish it with --resume")
     abouts = [(part.name, part.about) for part in parts]
     shards.check_same_settings(abouts)
     if sharded:

@@ -6,16 +6,17 @@ import sys
 from collections.abc import Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
+from typing import TypeAlias
 
 import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.messages import log
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, plain, set_column
-from muemo_cli.tables.files import WESTERN, PathLike, decode_text, unpack
+from muemo_cli.tables.files import WESTERN, PathLike, decode_text, is_outdated, unpack
 from muemo_cli.tables.metadata import metadata
 
-TableLike = pa.Table | PathLike
+TableLike: TypeAlias = pa.Table | PathLike
 """A table, or the path of one; `-` is standard input."""
 
 TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".json", ".xlsx")
@@ -60,6 +61,8 @@ def read_part(source: TableLike, *, encodings: Sequence[str] = WESTERN) -> pa.Ta
         data = sys.stdin.buffer.read() if piped else Path(source).read_bytes()
         if piped and not data:
             raise MuemoError("nothing arrived; the command before this one probably failed")
+        if not piped and is_outdated(Path(source)):
+            log.warning("%s is from an earlier run; the latest has not finished (--resume goes on with it)", source)
         table = _parse(unpack(data), encodings)
         metadata(table)
         return _tidied(table)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from toy_extractor import extract
 
-from muemo_cli import UsageError, read_table
+from muemo_cli import MuemoError, UsageError, read_table, write_table
 from muemo_cli.batch.fingerprint import fingerprint
 from muemo_cli.batch.journal import Journal, pack
 from muemo_cli.tables.rows import Rows
@@ -98,6 +98,23 @@ def test_a_run_that_finds_the_disk_away_keeps_the_saved_results(toys):
     toys.reads()
     assert extract(listed, output="out.parquet", resume=True)["midi_0"].to_pylist() == [0, 1, 2]
     assert toys.reads() == []
+
+
+def test_an_output_that_an_unfinished_run_was_to_replace_says_so(toys, caplog):
+    toys.make(3)
+    Path("parts").mkdir()
+    options = {"shard": "1/1", "output": "parts/1.parquet", "resume": True}
+    write_table(extract("in", **options), "parts/1.parquet")
+    extract("in", **options)
+    assert read_table("parts").num_rows == 3
+    Path("in/01.toy").write_text("100")
+    unwritten = extract("in", **options)
+    assert read_table("parts/1.parquet").num_rows == 3
+    assert "has not finished" in caplog.text
+    with pytest.raises(MuemoError, match="from an earlier run"):
+        read_table("parts")
+    write_table(unwritten, "parts/1.parquet")
+    assert read_table("parts")["midi_0"].to_pylist() == [0, 100, 2]
 
 
 def test_resume_needs_an_output_and_one_file_leaves_nothing_behind(toys):
