@@ -65,6 +65,10 @@ def essentia_values(path: Path) -> dict[str, float]:
             values["_".join(["audio_essentia", name, *summary])] = pool[key]
         elif summary:
             values |= {f"audio_essentia_{name}_{index}_{summary[0]}": one for index, one in enumerate(pool[key])}
+    # MusicExtractor stores the first peak's spread under the name of its weight.
+    peak = "audio_essentia_bpm_histogram_first_peak_"
+    if peak + "spread" not in values:
+        values[peak + "spread"] = values.pop(peak + "weight")
     return {one.name: values[one.name] for one in feature_set("essentia").features if one.name in values}
 
 

@@ -27,17 +27,25 @@ _ONSET_HOP = 512  # MusicExtractor takes the clip's length from the number of th
 _FRAMES_PER_BLOCK = 256
 _ENERGY_BANDS = {"low": (20, 150), "middle_low": (150, 800), "middle_high": (800, 4000), "high": (4000, 20000)}
 _BEAT_BANDS = [0, 200, 400, 800, 1600, 3200, 22000]
-# Essentia has two ReplayGains, with different reference levels. Its filters amplify even a last-bit difference.
-_REFERENCE_DB = {"alone": np.float32(-31.492595), "extractor": np.float32(-31.462667)}
+_REFERENCE_DB = np.float32(-31.462667)
+_MOST_GAIN_DB = 40
 
 Values = dict[str, Array]
 
 
 def normalised(samples: Array) -> Array:
-    """The samples at their ReplayGain level, which is where MusicExtractor measures them."""
-    level = _REFERENCE_DB["alone"] - np.float32(standard.ReplayGain()(samples))
-    gain = _REFERENCE_DB["extractor"] - level
-    return np.asarray(standard.Scale(factor=10 ** float((gain + 6) / 20))(samples))
+    """The samples at their ReplayGain level, which is where MusicExtractor measures them.
+
+    Essentia's stand-alone ReplayGain has another reference level and drops the last frame, so this follows the
+    extractor's, in single precision: the filters that come later amplify a difference in the last bit.
+    """
+    size = RATE // 20
+    weighted = np.pad(standard.EqualLoudness()(samples), (0, -len(samples) % size))
+    powers = _each(_step("InstantPower"), weighted.reshape(-1, size)).astype(np.float32)
+    gain = _REFERENCE_DB - np.sort(standard.UnaryOperator(type="lin2db")(powers))[int(0.95 * len(powers))]
+    # MusicExtractor refuses a clip that is nearly all silence. Its few sounds are raised to full scale instead.
+    factor = 10 ** float((gain + 6) / 20) if gain <= _MOST_GAIN_DB else 1 / float(np.abs(samples).max())
+    return np.asarray(standard.Scale(factor=factor)(samples))
 
 
 def low_level(samples: Array) -> Values:

@@ -62,6 +62,11 @@ class Framed:
             curve[None] if self.seconds is None else half_overlapping(curve, rate, self.seconds, exact=not self.early)
         )
 
+    def _cut_curve(self, curve: Array, rate: float) -> Array:
+        """Curves are slightly shorter than the samples, but a clip of exactly one frame still gets that frame."""
+        framed = self._cut(curve, rate)
+        return framed if len(framed) else curve[None]
+
     @cached_property
     def _spectra(self) -> tuple[Array, Array]:
         return spectra(self.frames, RATE)
@@ -129,11 +134,13 @@ class Framed:
 
     @property
     def tempo(self) -> Array:
-        return rhythm.tempo(self._cut(self.signal.envelope_changes, ENVELOPE_RATE), ENVELOPE_RATE)
+        return rhythm.tempo(self._cut_curve(self.signal.envelope_changes, ENVELOPE_RATE), ENVELOPE_RATE)
 
     @property
     def pulse_clarity(self) -> Array:
-        return rhythm.pulse_clarity(self._cut(np.diff(self.signal.onsets[1]), rhythm.ONSET_RATE), rhythm.ONSET_RATE)
+        return rhythm.pulse_clarity(
+            self._cut_curve(np.diff(self.signal.onsets[1]), rhythm.ONSET_RATE), rhythm.ONSET_RATE
+        )
 
     @property
     def chroma_centroid(self) -> Array:

@@ -89,18 +89,12 @@ def _floor(curve: Array, places: Array) -> float:
     for value in curve:
         low, high = min(low, value), max(high, value)
     count = _row_peaks(curve, 0.01 * (high - low), np.inf, 0.0, places) if high > low else 0
-    lowest, floor = np.inf, -np.inf
-    for place in places[:count]:
-        lowest = min(lowest, curve[place])
-    for gap in range(count + 1 if count else 0):
-        start = places[gap - 1] if gap else 0
-        stop = places[gap] if gap < count else len(curve)
-        valley = start
-        for index in range(start, stop):
-            if curve[index] < curve[valley]:
-                valley = index
-        if 0 < valley < len(curve) - 1 and curve[valley] < lowest:
-            floor = max(floor, curve[valley])
+    if count == 0:
+        return 0.0
+    lowest, floor = curve[places[:count]].min(), -np.inf
+    for place in places[: _row_peaks(-curve, 0.01 * (high - low), float(-high), 0.0, places)]:
+        if curve[place] < lowest:
+            floor = max(floor, curve[place])
     return floor if floor > -np.inf else 0.0
 
 

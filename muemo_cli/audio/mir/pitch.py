@@ -10,12 +10,13 @@ from muemo_cli.audio.mir.peaks import strongest_lag
 from muemo_cli.audio.mir.statistics import autocorrelation
 
 LOWEST, HIGHEST = 75, 2400
+_LONGEST_UNPADDED = 2**21  # padding is much faster, but can tip a lone frame from one of two rival pitches to the other
 
 
 def pitch(low: Array, high: Array, rate: float) -> Array:
     """The pitch in Hz of each frame of the two `pitch_channels`; NaN where it is weak beside the other frames."""
     length = low.shape[1]
-    window, size = inner_hann(length), quick_size(length)
+    window, size = inner_hann(length), length if len(low) == 1 and length <= _LONGEST_UNPADDED else quick_size(length)
     first, last = math.ceil(rate / HIGHEST), int(rate / LOWEST)
     taper = autocorrelation(window[None], last + 1 - first) if length < 100 * last else 1.0
 

@@ -60,7 +60,8 @@ def attacks(power: Array) -> tuple[Array, Array]:
 
 def tempo(changes: Array, rate: float) -> Array:
     """The tempo in beats per minute of each frame of an envelope's first difference."""
-    return np.asarray(60 * rate / strongest_lag(*_resonances(changes, rate), together=False))
+    # A peak needs a far side, so the lags run just past half of the frame: 2 s frames can then give 60 BPM.
+    return np.asarray(60 * rate / strongest_lag(*_resonances(changes, rate, reach=0.505), together=False))
 
 
 def pulse_clarity(changes: Array, rate: float) -> Array:
@@ -86,9 +87,9 @@ def fluctuation_summary(strength: Array, hertz: Array) -> tuple[float, float, fl
     return hertz[strength.argmax()], strength.max(), float(ratio(strength @ hertz, strength.sum()))
 
 
-def _resonances(changes: Array, rate: float) -> tuple[Array, int]:
+def _resonances(changes: Array, rate: float, *, reach: float = 0.5) -> tuple[Array, int]:
     """Autocorrelations from 0.3 to 1.5 s, weighted towards 0.5 s (Toiviainen & Snyder 2003), and their first lag."""
-    first, last = math.ceil(0.3 * rate - 1e-6), min(int(1.5 * rate), changes.shape[1] // 2)
+    first, last = math.ceil(0.3 * rate - 1e-6), min(int(1.5 * rate), int(reach * changes.shape[1]))
     if last <= first or not len(changes):
         return np.empty((len(changes), 0)), first
     weights = np.maximum(0, 1 - 0.25 * np.log2(np.arange(first, last + 1) / rate / 0.5) ** 2)

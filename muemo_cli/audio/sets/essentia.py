@@ -30,6 +30,7 @@ def _group(element: str, family: str, taken: str, *rows: tuple[str, str, str], s
     return [Descriptor(name, taken, unit, meaning, element, family, size) for name, unit, meaning in rows]
 
 
+_PEAK_PARTS = (("bpm", "BPM", "Tempo"), ("spread", "share", "Spread"), ("weight", "share", "Weight"))
 # fmt: off
 _DESCRIPTORS = [
     *_group(
@@ -61,7 +62,7 @@ _DESCRIPTORS = [
     Descriptor("zerocrossingrate", "short", "1/sample", "Zero-crossing rate", "timbre", "temporal"),
     Descriptor("mfcc", "short", "dB", "Mel-frequency cepstral coefficient", "timbre", "mfcc", 13),
     Descriptor("dissonance", "short", "0 to 1", "Sensory dissonance of the spectral peaks", "timbre", "roughness"),
-    Descriptor("hpcp", "tonal", "0 to 1", "Pitch class profile in thirds of a semitone from A, bin", "pitch", "hpcp", 36),
+    Descriptor("hpcp", "tonal", "0 to 1", "Pitch class profile (36 bins from A), bin", "pitch", "hpcp", 36),
     Descriptor("hpcp_entropy", "tonal", "bits", "Entropy of the pitch class profile", "pitch", "hpcp"),
     Descriptor("hcdf", "mir", "distance", "Harmonic change between frames", "pitch", "hcdf"),
     *_group(
@@ -93,7 +94,7 @@ _DESCRIPTORS = [
         *(
             (f"bpm_histogram_{peak}_peak_{name}", unit, f"{words} of the {peak} peak of the tempo histogram")
             for peak in ("first", "second")
-            for name, unit, words in (("bpm", "BPM", "Tempo"), ("spread", "share", "Spread"), ("weight", "share", "Weight"))
+            for name, unit, words in _PEAK_PARTS
         ),
     ),
     Descriptor("beats_loudness_band_ratio", "beat", "share", "Share of a beat's energy in band", "rhythm", "beats", 6),
