@@ -217,7 +217,8 @@ def describe_streams(container: av.container.InputContainer) -> str:
     described = []
     for number, one in enumerate(container.streams.audio, 1):
         title = one.metadata.get("title") or one.metadata.get("name")
-        facts = (one.layout.name if one.codec_context else "unknown codec", one.language, title)
+        layout = {1: "mono", 2: "stereo"}.get(one.channels, one.layout.name) if one.codec_context else "unknown codec"
+        facts = (layout, one.language, title)
         described.append(f"{number} ({', '.join(fact[:40] for fact in facts if fact and fact != 'und')})")
     return listing(described, 16)
 

@@ -38,8 +38,8 @@ class Stretch(NamedTuple):
     start: float
     end: float
     silent: bool
-    moments: Array
-    """The count, sum and sum of squares of its frames, which `contrast` compares. They add up across stretches."""
+    edge: float
+    """The contrast between its first seconds and those just before it."""
 
 
 def stretches(tape: Tape) -> Iterator[Stretch]:
@@ -47,7 +47,7 @@ def stretches(tape: Tape) -> Iterator[Stretch]:
     hop = round(STEP * tape.rate)
     step = hop / tape.rate
     rows, silent = np.empty((0, len(_WEIGHTS))), np.empty(0, bool)
-    done, ended = 0, False
+    done, ended, before = 0, False, None
     while not ended:
         first = done + len(rows)
         samples = tape.read(first * step, (first + _READ_FRAMES) * step)
@@ -66,15 +66,17 @@ def stretches(tape: Tape) -> Iterator[Stretch]:
                     break
             tape.release((done + begin) * step)
             finish = tape.seconds if ended and end == len(rows) else (done + end) * step
-            yield Stretch((done + begin) * step, finish, quiet, _moments(rows[begin:end]).sum(axis=0))
-            used = end
+            own = _moments(rows[begin:end])
+            edge = 0.0 if before is None else float(_contrast(before, own[: _frames(CONTEXT)].sum(axis=0)))
+            yield Stretch((done + begin) * step, finish, quiet, edge)
+            used, before = end, own[-_frames(CONTEXT) :].sum(axis=0)
             if end > settled - _frames(MIN_SILENCE):
                 break
         rows, silent, done = rows[used:], silent[used:], done + used
 
 
-def contrast(before: Array, after: Array) -> Array:
-    """How unlike two stretches sound, from their moments."""
+def _contrast(before: Array, after: Array) -> Array:
+    """How unlike two stretches sound, from the count, sum and sum of squares of their frames."""
 
     def spread(moments: Array) -> Array:
         count, total, squares = np.moveaxis(moments, -2, 0)
@@ -103,7 +105,7 @@ def _cuts(totals: Array, begin: int, end: int) -> list[int]:
     if not len(places):
         return []
     first, last = np.maximum(begin, places - _frames(CONTEXT)), np.minimum(end, places + _frames(CONTEXT))
-    contrasts = contrast(totals[places] - totals[first], totals[last] - totals[places])
+    contrasts = _contrast(totals[places] - totals[first], totals[last] - totals[places])
     best = int(places[contrasts.argmax()])
     if contrasts.max() < MIN_CONTRAST:
         if end - begin <= _frames(MAX_STRETCH):

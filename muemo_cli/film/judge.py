@@ -14,6 +14,7 @@ from muemo_cli.audio.extractor import Cutting
 from muemo_cli.audio.sets import feature_set
 from muemo_cli.audio.tape import Tape
 from muemo_cli.errors import MuemoError, UsageError, listing
+from muemo_cli.film.bundled import bundled_model
 from muemo_cli.film.emotions import EMOTIONS, RATINGS, shares
 from muemo_cli.learn.model import Model
 from muemo_cli.tables.rows import Source
@@ -63,11 +64,16 @@ class Judge:
     measure: Callable[[Clip], Array] | None = None
     """By default the `emotion` set, which is what the bundled model reads."""
 
-    def __call__(self, clip: Clip) -> tuple[Array, bool]:
-        """Values of the `model_targets`, and whether the clip is unfamiliar. Raises `Unmeasurable`."""
-        x = (self.measure or feature_set("emotion").measure)(clip)[None]
-        predicted = self.model.predict(x)
-        return np.array([predicted[name][0] for name in model_targets(self.model)]), self.model.guard.unfamiliar(x)[0]
+    def __call__(self, clip: Clip) -> Array | None:
+        """Values of the `model_targets`; None if the clip is not music. Raises `Unmeasurable`.
+
+        Only the bundled model has been taught what speech and noise are, so it decides that for every model.
+        """
+        x = feature_set("emotion").measure(clip)[None]
+        if bundled_model().guard.unfamiliar(x)[0]:
+            return None
+        predicted = self.model.predict(self.measure(clip)[None] if self.measure else x)
+        return np.array([predicted[name][0] for name in model_targets(self.model)])
 
 
 @dataclass(frozen=True)

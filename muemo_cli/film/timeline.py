@@ -13,7 +13,7 @@ from muemo_cli.audio.clip import Clip, Unmeasurable
 from muemo_cli.audio.extractor import Cutting
 from muemo_cli.audio.tape import Tape
 from muemo_cli.errors import MuemoError
-from muemo_cli.film.changes import contrast, stretches
+from muemo_cli.film.changes import stretches
 from muemo_cli.film.judge import Judge, model_targets, nine_shares
 from muemo_cli.film.soundtrack import Soundtrack
 from muemo_cli.tables.rows import Rows, Source
@@ -24,7 +24,9 @@ NOT_MUSIC, TOO_SHORT = "unfamiliar: speech, noise or effects", "too short to jud
 MIN_SECONDS = 2.5
 MAX_PAUSE = 5.0
 """A silence up to this long is part of the dialogue or noise on both its sides."""
-MIN_EVIDENCE = 1.0
+MIN_EVIDENCE = 4.5
+"""A boundary in music needs this product of the share of emotion that changes, the edge, and its sides' seconds."""
+_LONG_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Passage:
     kind: str
     values: Array | None
     """For music, the model's predictions."""
-    moments: Array
+    edge: float
+    """How sharply the sound changes at its start."""
 
     @property
     def seconds(self) -> float:
@@ -77,41 +80,30 @@ def passages(tape: Tape, judge: Judge) -> list[Passage]:
 
 def judged(tape: Tape, judge: Judge) -> Iterator[Passage]:
     """Each stretch of a tape as a passage of its own."""
-    for start, end, silent, moments in stretches(tape):
+    for start, end, silent, edge in stretches(tape):
         kind, values = SILENCE if silent else TOO_SHORT, None
         if not silent and end - start >= MIN_SECONDS:
             with suppress(Unmeasurable):
-                predicted, unfamiliar = judge(Clip(tape.read(start, end), tape.rate))
-                kind, values = (NOT_MUSIC, None) if unfamiliar else (MUSIC, predicted)
+                values = judge(Clip(tape.read(start, end), tape.rate))
+                kind = NOT_MUSIC if values is None else MUSIC
         if kind in (NOT_MUSIC, TOO_SHORT) and isinstance(tape, Soundtrack) and tape.centre_share(start, end) > 0.5:
             kind = DIALOGUE
-        yield Passage(start, end, kind, values, moments)
+        yield Passage(start, end, kind, values, edge)
 
 
 def merged(parts: Sequence[Passage], names: Sequence[str]) -> list[Passage]:
     """Neighbours joined, the most alike first, until there is enough evidence for every boundary that is left."""
 
-    def shares_of(part: Passage) -> Array:
-        assert part.values is not None
-        return nine_shares(dict(zip(names, part.values, strict=True)))
-
     def evidence(one: Passage, other: Passage) -> float:
-        if one.kind != MUSIC or other.kind != MUSIC:
+        if one.values is None or other.values is None:
             return 0.0 if one.kind == other.kind else np.inf
-        before, after = shares_of(one), shares_of(other)
-        return _evidence(one, other, before, after)
+        before, after = nine_shares(dict(zip(names, np.column_stack([one.values, other.values]), strict=True)))
+        if before.argmax() == after.argmax():
+            return 0.0
+        seconds = min(2 / (1 / one.seconds + 1 / other.seconds), _LONG_SECONDS)
+        return float(np.abs(before - after).sum()) / 2 * other.edge * seconds
 
-    return _agglomerated(_without_pauses(_agglomerated(parts, evidence)), evidence)
-
-
-def _evidence(one: Passage, other: Passage, before: Array, after: Array) -> float:
-    """Grows with the share of emotion that changes hands, the change in sound, and how long both sides last."""
-    if before.argmax() == after.argmax():
-        return 0.0
-    moved = np.abs(before - after).sum() / 2
-    seconds = min(2 / (1 / one.seconds + 1 / other.seconds), 30)
-    alike = contrast(one.moments / one.moments[0, 0], other.moments / other.moments[0, 0])
-    return float(moved * alike * seconds) / 2.5
+    return _without_pauses(_agglomerated(parts, evidence))
 
 
 def _agglomerated(parts: Sequence[Passage], evidence: Callable[[Passage, Passage], float]) -> list[Passage]:
@@ -138,7 +130,7 @@ def _joined(one: Passage, other: Passage) -> Passage:
     values = None
     if one.values is not None and other.values is not None:
         values = np.average([one.values, other.values], axis=0, weights=[one.seconds, other.seconds])
-    return Passage(one.start, other.end, one.kind, values, one.moments + other.moments)
+    return Passage(one.start, other.end, one.kind, values, one.edge)
 
 
 def _without_pauses(parts: Sequence[Passage]) -> list[Passage]:
@@ -153,7 +145,7 @@ def _without_pauses(parts: Sequence[Passage]) -> list[Passage]:
         if run:
             lengths = {kind: sum(one.seconds for one in run if one.kind == kind) for kind in (DIALOGUE, NOT_MUSIC)}
             kind = max(lengths, key=lengths.__getitem__) if any(lengths.values()) else TOO_SHORT
-            result.append(Passage(run[0].start, run[-1].end, kind, None, run[0].moments))
+            result.append(Passage(run[0].start, run[-1].end, kind, None, run[0].edge))
         result += [*last, part] if part else last
         run = []
     return result
