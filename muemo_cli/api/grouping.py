@@ -125,13 +125,20 @@ def _values(table: pa.Table, column: str, ids: Array, *, lump: bool) -> Array:
         return values
     if blank.all():
         raise MuemoError(f"the column {column} is empty, so it cannot make groups")
-    together = blank.mean() <= _LARGEST
-    outcome = "they share a fold" if together else "only their ids keep them apart, which may inflate the scores"
+    together = blank & (blank.mean() <= _LARGEST)
+    if "source" in table.column_names:  # a pooled data set that never had the column
+        sources = codes(table, "source")
+        together &= np.isin(sources, sources[~blank])
+    outcome = (
+        "they share a fold"
+        if together.sum() == blank.sum()
+        else "only their ids keep them apart, which may inflate the scores"
+    )
     log.warning("%s is blank in %s; %s", column, count(int(blank.sum()), "row"), outcome)
     # A recording whose other rows have a value takes that value.
     known = np.full(ids.max() + 1, -1)
     known[ids[~blank]] = values[~blank]
-    stand_in = values.max() + 1 + (0 if together else ids)
+    stand_in = values.max() + 1 + np.where(together, 0, 1 + ids)
     return np.where(blank, np.where(known[ids] < 0, stand_in, known[ids]), values)
 
 

@@ -24,11 +24,14 @@ class Committee:
     """Sets of members by members. Set number n holds the members whose bits are set in n."""
     offsets: Array
     """Sets of members by outputs."""
+    spreads: Array
+    """The SD of each member's outputs for rows that it had not seen; 1 in a plain average."""
 
     @property
     def shares(self) -> dict[str, float]:
-        """Each modality's part of the total weight in a row that has all of them; NaN if none has any weight."""
-        return dict(zip(self.modalities, ratio(self.weights[-1], self.weights[-1].sum()).tolist(), strict=True))
+        """Each modality's say in a row that has all of them: its weight times its spread. NaN if none has any."""
+        say = self.weights[-1] * self.spreads
+        return dict(zip(self.modalities, ratio(say, say.sum()).tolist(), strict=True))
 
     def predict(self, x: Array) -> Array:
         sets = _present(x, self.columns) @ (1 << np.arange(len(self.members)))
@@ -79,7 +82,9 @@ def fit_committee(
     for number in range(1, len(weights)):
         voting = np.flatnonzero(number >> np.arange(len(columns)) & 1)
         weights[number, voting], offsets[number] = _weighing(unseen[voting], data.y)
-    return Committee(list(found), columns, members, weights, offsets)
+    known = unseen[:, np.isfinite(unseen).all(axis=(0, 2))]
+    spreads = np.sqrt(known.var(axis=1).mean(axis=1)) if known.shape[1] >= _FEWEST_ROWS else np.ones(len(columns))
+    return Committee(list(found), columns, members, weights, offsets, spreads)
 
 
 def _weighing(outputs: Array, y: Array) -> tuple[Array, Array]:
@@ -91,7 +96,9 @@ def _weighing(outputs: Array, y: Array) -> tuple[Array, Array]:
 
     outputs, y = outputs[:, rows], y[rows]
     centres = outputs.mean(axis=1)
-    weights = nnls((outputs - centres[:, None]).reshape(len(outputs), -1).T, (y - y.mean(axis=0)).ravel())[0]
+    design, wanted = (outputs - centres[:, None]).reshape(len(outputs), -1).T, (y - y.mean(axis=0)).ravel()
+    # One made-up row for each member pulls its weight towards 0, so that a near-constant one cannot get a huge weight.
+    weights = nnls(np.vstack([design, wanted.std() * np.eye(len(outputs))]), np.pad(wanted, (0, len(outputs))))[0]
     return weights, y.mean(axis=0) - weights @ centres
 
 

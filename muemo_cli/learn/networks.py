@@ -13,7 +13,7 @@ from muemo_cli.learn.training import Training
 _BATCH = 1024
 _CHECKED_ROWS = 4096
 _CHECK_EVERY = 10
-_PATIENCE = 30
+_PATIENCE = 15
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def fit_mlp(
         weights -= learning_rate * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
         if step % _CHECK_EVERY == 0 or step == steps:
             errors = ((_forward(layers, x[checked], logistic)[1] - y[checked]) ** 2 * held[:, checked]).sum(axis=(1, 2))
-            better = errors < least * (1 - 1e-4)
+            better = errors < least * (1 - 2e-3)
             best[better], least[better], stale = weights[better], errors[better], np.where(better, 0, stale + 1)
             if stale.min() >= _PATIENCE:
                 break
@@ -84,7 +84,7 @@ def fit_mlp(
 
 def _forward(layers: Sequence[Array], x: Array, logistic: bool) -> tuple[Array, Array]:
     """The hidden and output activities, each networks by rows by units."""
-    hidden = _sigmoid(x @ layers[0] + layers[1])
+    hidden = _sigmoid(_product(x, layers[0]) + layers[1])
     sums = hidden @ layers[2] + layers[3]
     return hidden, softmax(sums) if logistic else _sigmoid(sums)
 
@@ -96,8 +96,13 @@ def _backward(
     hidden, outputs = _forward(layers, x, logistic)
     late = (outputs - y) * taught
     early = late @ layers[2].mT * hidden * (1 - hidden)
-    slopes[0][:], slopes[1][:] = x.T @ early + alpha * layers[0], early.sum(axis=1, keepdims=True)
+    slopes[0][:], slopes[1][:] = _product(x.T, early) + alpha * layers[0], early.sum(axis=1, keepdims=True)
     slopes[2][:], slopes[3][:] = hidden.mT @ late + alpha * layers[2], late.sum(axis=1, keepdims=True)
+
+
+def _product(x: Array, stack: Array) -> Array:
+    """`x @ stack`, in one pass over `x` rather than one for each network."""
+    return (x @ stack.swapaxes(0, 1).reshape(x.shape[1], -1)).reshape(len(x), len(stack), -1).swapaxes(0, 1)
 
 
 def _sigmoid(sums: Array) -> Array:
