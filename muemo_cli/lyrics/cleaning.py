@@ -118,6 +118,8 @@ class _Cleaner:
             # A bare "Instrumental" may head a solo. A whole sentence outweighs a title that was left over.
             self.reason, self.spare_lines = reason, 2 if len(line) > 16 or "欣赏" in line else 0
             return True
+        if line[0] == "《" and line[1:].lower() == f"{self.tags.get('ti')}》":
+            return True
         return not _WORD.search(line) or clutter.is_advertisement(line)
 
     def _time(self, at: int) -> float:

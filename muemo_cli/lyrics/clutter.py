@@ -59,9 +59,12 @@ _VOICE = re.compile(
 _JOINERS = re.compile(r"\s*(?:[/、&+,:]|\band\b|\bf(?:ea)?t\b\.?)\s*", _I)
 
 _ADVERTISEMENT = re.compile(
-    r"https?://|www\.\w|(?<=[a-z0-9]{2})\.(?-i:com|net|org|cn|COM)\b|\bqq\W{0,3}[群号]?\W{0,3}\d{5}|(?:微信|微博|公众号|群号)号? ?[:@]|"
-    r"歌词(?:网|下载|制作|编辑|提供|来自|来源|由|分享|贡献|大全|千寻)|lrc ?(?:歌词|制作|by)|未经.{0,12}(?:许可|授权|同意)|"
-    r"不得翻唱|版权所有|享有.{0,12}著作权|本(?:歌曲|作品|字幕|翻译)(?:来自|由|已)|酷狗|酷我|网易云?音乐|qq ?音乐|千千静听|"
+    r"https?://|www\.\w|(?<=[a-z0-9]{2})\.(?-i:com|net|org|cn|COM)\b|\bqq\W{0,3}[群号]?\W{0,3}\d{5}|"
+    r"(?:微信|微博|公众号|群号)号? ?[:@]|"
+    r"歌词(?:网|下载|制作|编辑|提供|来自|来源|由|分享|贡献|大全|千寻)|"
+    r"lrc ?(?:歌词|制作|by)|未经.{0,12}(?:许可|授权|同意)|"
+    r"不得翻唱|版权所有|享有.{0,12}著作权|本(?:歌曲|作品|字幕|翻译)(?:来自|由|已)|"
+    r"酷狗|酷我|网易云?音乐|qq ?音乐|千千静听|"
     r"[©℗]|all rights reserved|copyright \W*(?:c\W+)?\d{4}|lyrics (?:provided|licensed|powered|courtesy)|"
     r"^you might also like$|^\d* ?embed$|^\d+ contributors?|^see .{1,40} live ?get tickets|^get tickets as low|"
     r"not for commercial use|\bringtones? to your\b|^submit corrections$|for (?:adding|correcting) these lyrics",

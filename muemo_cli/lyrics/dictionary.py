@@ -47,6 +47,11 @@ class Dictionary:
         """What a word counts as on its own; None if it is unknown."""
         return self.words.get(self.pattern(word) or "")
 
+    def conditions_of(self, word: str) -> list[Condition]:
+        """The conditions of the pattern that takes a word, after those that could replace its entry."""
+        replacing = [one for form in self.forms(word) for one in self.conditions.get(form, ()) if one.replaces]
+        return replacing + [one for one in self.conditions.get(self.pattern(word) or "", ()) if not one.replaces]
+
     def forms(self, word: str) -> Iterable[str]:
         """Everything that could stand for this word in a phrase."""
         return [word, *(word[:end] + "*" for end in range(min(len(word), MAX_STEM), 0, -1))]

@@ -104,10 +104,11 @@ class _Builder:
                 if len(pattern) > 1:
                     dictionary.phrases[pattern] = united(dictionary.phrases.get(pattern, ()), entry)
                 elif pattern:
-                    dictionary.words[pattern[0]] = united(dictionary.words.get(pattern[0], ()), entry)
+                    if not any(condition.replaces for condition in conditions):
+                        dictionary.words[pattern[0]] = united(dictionary.words.get(pattern[0], ()), entry)
                     if conditions:
                         dictionary.conditions.setdefault(pattern[0], []).extend(conditions)
-        if not dictionary.words and not dictionary.phrases:
+        if not (dictionary.words or dictionary.phrases or dictionary.conditions):
             raise MuemoError("it has no words")
         if self._replaced:
             log.warning("%s: a word is listed again in line %s; its last line counts", name, listing(self._replaced, 5))

@@ -22,7 +22,7 @@ class Matcher:
         self.weights = np.zeros((64, len(dictionary.columns) * (2 if dictionary.averaged else 1)))
         self._rows: dict[Entry, int] = {}
         self._word_rows = Column(self._words, self._word_row)
-        self._conditional = Column(self._words, lambda word: dictionary.pattern(word) in dictionary.conditions)
+        self._conditional = Column(self._words, lambda word: len(dictionary.conditions_of(word)))
         self._tree: dict[Any, Any] = {}
         for pattern in dictionary.phrases:
             node = self._tree
@@ -109,9 +109,9 @@ class Matcher:
 
     def _apply_conditions(self, ids: Array, rows: Array) -> None:
         for at in self._conditional[ids].nonzero()[0].tolist():
-            pattern = self.dictionary.pattern(self._words[ids[at]]) or ""
-            entry = self.dictionary.words[pattern]
-            for condition in self.dictionary.conditions[pattern]:
+            word = self._words[ids[at]]
+            entry = self.dictionary.entry(word) or ()
+            for condition in self.dictionary.conditions_of(word):
                 holds = self._holds(condition, ids, rows, at)
                 if holds and condition.replaces:
                     entry = condition.then

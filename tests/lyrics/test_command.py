@@ -25,7 +25,7 @@ def test_a_folder_through_the_shell(shell):
     table = list(csv.DictReader(io.StringIO(shell(line).stdout)))
     assert [row["id"] for row in table] == [f"{number:03}" for number in range(1, 41)]
     assert [name for name in table[0] if name.startswith("lyrics_")] == [feature.name for feature in features()]
-    assert {(row["lyrics_line_count"], row["language"]) for row in table} == {("8", "zh")}
+    assert {(float(row["lyrics_line_count"]), row["language"]) for row in table} == {(8, "zh")}
     assert all(float(row["lyrics_valence"]) * float(row["valence"]) > 0 for row in table)
 
 

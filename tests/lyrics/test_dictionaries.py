@@ -157,4 +157,4 @@ def test_any_text_is_a_dictionary_or_a_clear_error(head, body, name):
     except MuemoError:
         return
     entries = [*dictionary.words.values(), *dictionary.phrases.values()]
-    assert entries and all(column < len(dictionary.columns) for entry in entries for column, _ in entry)
+    assert all(column < len(dictionary.columns) for entry in entries for column, _ in entry)
