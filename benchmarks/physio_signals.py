@@ -9,7 +9,7 @@ import numpy as np
 from muemo_cli.arrays import Array
 from muemo_cli.physio.filters import Band, band_pass
 
-DISTURBANCES = ("none", "movement", "dropouts", "wander", "hiss", "fading")
+DISTURBANCES = ("none", "movement", "long movement", "dropouts", "wander", "hiss", "fading")
 RHYTHMS = ("sinus", "ectopic", "bigeminy", "fibrillation", "dicrotic", "slow", "fast")
 _MOVEMENT = {"ppg": Band(0.3, 4.0), "ecg": Band(0.5, 15.0), "respiration": Band(0.1, 1.5)}
 
@@ -29,8 +29,9 @@ def disturbed(samples: Array, rate: float, role: str, kind: str, rng: np.random.
             mask[first : first + int(rng.uniform(shortest, longest) * rate)] = True
         return mask
 
-    if kind == "movement":
-        return samples + 2 * size * noise(_MOVEMENT[role]) * band_pass(1.0 * bursts(25, 2, 8), rate, Band(0, 1))
+    if kind in ("movement", "long movement"):
+        moving = bursts(25, 2, 8) if kind == "movement" else bursts(110, 20, 50)
+        return samples + 2 * size * noise(_MOVEMENT[role]) * band_pass(1.0 * moving, rate, Band(0, 1))
     if kind == "dropouts":
         return np.where(bursts(40, 1, 6), samples.min(), samples)
     if kind == "wander":
@@ -83,7 +84,7 @@ def write_acq(
     """Channels of equal length as 16-bit samples, in the layout of AcqKnowledge 3.5."""
     scales = [max(float(np.abs(samples).max()), 1e-9) / 32000 for samples in channels.values()]
     with path.open("wb") as file:
-        file.write(struct.pack("<hiihhhd", 0, 35, 2000, len(channels), 0, 0, 1000 / rate).ljust(2000, b"\0"))
+        file.write(struct.pack("<hiihhhd", 0, 36, 2000, len(channels), 0, 0, 1000 / rate).ljust(2000, b"\0"))
         for number, ((name, samples), scale) in enumerate(zip(channels.items(), scales, strict=True)):
             fields = (256, number, name.encode(), 0, 0, 0, 1, b"", len(samples), scale, 0, number, 0)
             file.write(struct.pack("<ih40sihdd20siddhh", *fields).ljust(256, b"\0"))

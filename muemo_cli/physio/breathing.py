@@ -46,6 +46,9 @@ class Breathing(Signal):
         if inside.stop <= inside.start and seconds < _LONGEST_BREATH:
             reading.notes.append("the epoch is too short to hold a whole breath")
             return
+        if inside.stop <= inside.start or not self.whole[inside].any():
+            wider = self.intervals_in(span, overlapping=True)
+            inside = wider if (self.intervals[wider] < _LONGEST_BREATH).all() else inside
         if inside.stop <= inside.start or not self.whole[inside].any() or self._is_noise(span):
             reading.give_up("no breathing stands out from the noise")
             return

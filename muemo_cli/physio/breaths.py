@@ -6,9 +6,11 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.physio.cycles import best_sequence, likeness, periods
-from muemo_cli.physio.filters import Band, band_pass, moving_mean, slowed, typical_height, vertices
+from muemo_cli.physio.filters import Band, band_pass, moving_mean, moving_quantile, slowed, typical_height, vertices
 
 _SMOOTHINGS = 0.25 * 2.0 ** np.arange(5)
+_SHORTEST_EVEN = 1.35
+"""Seconds. An even ripple any quicker than this may be the heart's."""
 
 
 class Breaths(NamedTuple):
@@ -34,24 +36,42 @@ def find_breaths(samples: Array, rate: float, band: Band) -> Breaths:
     steady = wave - moving_mean(wave, int(4 * rate))
     pulses, slow_rate = slowed(np.clip(steady / _typical(np.abs(steady), rate, every), -1.2, 1.2), rate, 5.0)
     period = periods(pulses, slow_rate, every / rate, shortest=1.1, longest=15.0, usual=3.6, inertia=1.0)
-    smooth = _smoothed(wave, rate, 2.5 / period)
-    found, prominence = _prominent_peaks(smooth)
-    spikes = np.zeros(len(wave))
-    spikes[found] = prominence
-    block = int(1.3 * np.median(period) * rate)
-    # Shallow breaths are judged against their neighbours, but not the ripple in a held breath.
-    usual = np.maximum(typical_height(spikes, block, 4, found), 0.3 * typical_height(spikes, 2 * block, 8, found))
-    found, strength = found[prominence > 0.05 * usual], (prominence / usual)[prominence > 0.05 * usual]
+    period = _shortened(period, wave, rate)
+    smooth = _smoothed(wave, rate, 2.7 / period)
+    found, strength = _candidates(smooth, np.median(period) * rate, 0.05)
     if len(found) < 2:
         return Breaths(np.empty(0), np.empty(0), np.empty(0), wave, hiss, rate)
     times = vertices(smooth, found) / rate
-    evidence = 4 * (np.minimum(strength, 0.8) - 0.2)
+    evidence = 4 * (np.minimum(strength, 0.8) - 0.18)
     kept = best_sequence(times, evidence, period[found], strictness=2.0, refractory=0.8)
     found = found[kept]
     troughs = np.minimum.reduceat(wave[: found[-1] + 1], np.r_[0, found[:-1]])
     around = np.outer(period[found] * rate, np.linspace(-0.5, 0.5, 15))
     alike = likeness(wave, times[kept] * rate, around, np.ones(len(found)), reach=15)
     return Breaths(times[kept], wave[found] - troughs, alike, wave, hiss, rate)
+
+
+def _candidates(wave: Array, period: float, weakest: float) -> tuple[Array, Array]:
+    """The peaks, and their prominence as a share of that of the breaths around them. `period` is in samples."""
+    found, prominence = _prominent_peaks(wave)
+    spikes, block = np.zeros(len(wave)), int(1.3 * period)
+    spikes[found] = prominence
+    # Shallow breaths are judged against their neighbours, but not the ripple in a held breath.
+    usual = np.maximum(typical_height(spikes, block, 4, found), 0.3 * typical_height(spikes, 2 * block, 8, found))
+    strength = prominence / usual
+    return found[strength > weakest], strength[strength > weakest]
+
+
+def _shortened(period: Array, wave: Array, rate: float) -> Array:
+    """Where deep and shallow breaths form a pattern, the period of the breaths rather than that of the pattern."""
+    found, _ = _candidates(wave, 3 * rate, 0.25)
+    if len(found) < 10:
+        return period
+    intervals = np.diff(found) / rate
+    usual = moving_quantile(intervals, 8)
+    even = (moving_quantile(np.abs(intervals / usual - 1), 8, 0.8) < 0.15) & (usual > _SHORTEST_EVEN)
+    nearest = np.minimum(np.searchsorted(found[1:], np.arange(len(wave))), len(usual) - 1)
+    return np.where(even[nearest] & (usual[nearest] < 0.7 * period), usual[nearest], period)
 
 
 def _typical(values: Array, rate: float, at: Array) -> Array:

@@ -27,7 +27,7 @@ def read_edf(path: Path) -> Recording:
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            file = read(data, header_encoding="latin-1")
+            file: Any = read(data, header_encoding="latin-1")
         # A count of -1 records is allowed while recording; with any other, a warning means that data is missing.
         if caught and int(data[236:244]) != -1:
             raise MuemoError("the file is cut off: it holds less than its header says; copy it again")

@@ -93,7 +93,7 @@ class PhysioExtractor:
                     f"all of its segments lie outside the recording, which runs from {first:g} to {last:g} s"
                 )
         elif self._has_excerpts(session):
-            epochs = from_events(opened, self.settings, self.playlists and self.playlists[session.id])
+            epochs = from_events(opened, self.settings, self.playlists[session.id] if self.playlists else None)
         else:
             epochs = [Epoch(session.excerpt or session.id, 0.0, opened.seconds)]
         rests = [epoch for epoch in epochs if is_baseline(epoch.id, self.settings)]

@@ -6,7 +6,8 @@ VERSION = 1
 """Raised whenever a definition changes, so that a model is never fed features that it was not trained on."""
 
 PREFIX = "physio_"
-ROLES = ("ppg", "ecg", "respiration", "eda", "zygomaticus", "corrugator")
+MUSCLES = ("zygomaticus", "corrugator")
+ROLES = ("ppg", "ecg", "respiration", "eda", *MUSCLES)
 
 _HEART = (
     ("heart_rate", "per minute", "Mean heart rate, from the ECG or the pulse"),
@@ -30,11 +31,6 @@ _MEASURES = {
 }
 
 
-def measures(role: str) -> list[str]:
-    """The names, without prefix, of what a signal gives besides its quality."""
-    return [name for name, _, _ in _MEASURES[role]]
-
-
 def physio_features(roles: tuple[str, ...] = ROLES, *, changes: bool = True) -> list[Feature]:
     """The features that some signals give, in the order of their columns."""
     family = {role: "heart" if role in ("ppg", "ecg") else role for role in ROLES if role in roles}
@@ -47,6 +43,11 @@ def physio_features(roles: tuple[str, ...] = ROLES, *, changes: bool = True) -> 
         level._replace(name=f"{level.name}_change", meaning=f"{level.name} minus its value in the baseline")
         for level in levels
         if changes
+    ]
+    differences += [
+        Feature(f"{PREFIX}{role}_log_change", "log ratio", f"ln of {PREFIX}{role} over its baseline", "body", role)
+        for role in family
+        if changes and role in MUSCLES
     ]
     qualities = [
         Feature(

@@ -14,7 +14,8 @@ from muemo_cli.tables.times import Span
 _HRV_SECONDS = 10.0
 _HRV_NORMAL_SHARE = 0.6
 _LONGEST_INTERVAL = 3.0
-_ENOUGH_CLEAN = 0.25
+_ENOUGH_CLEAN = 0.2
+_DOUBTFUL = 0.5
 
 
 class Heart(Signal):
@@ -36,6 +37,9 @@ class Heart(Signal):
             return
         self.beats_in = _beats_in(self.intervals, ecg=ecg)
         self.whole = (self.lost.seconds(self.events[:-1], self.events[1:]) < 0.1) & (self.intervals < _LONGEST_INTERVAL)
+        places = (self.events * self.rate).astype(int)
+        self.swings = np.maximum.reduceat(self.wave, places) - np.minimum.reduceat(self.wave, places)
+        self.usual_swing = np.quantile(self.swings, 0.75)
         typical = self.likeness > self.typical
         # One odd beat between two typical ones is ectopic, and counts. Several in a row are movement.
         trusted = typical | (np.r_[False, typical[:-1]] & np.r_[typical[1:], False])
@@ -50,15 +54,17 @@ class Heart(Signal):
         if not len(intervals) and seconds < _LONGEST_INTERVAL:
             reading.notes.append("the epoch is too short for a heart rate")
             return
-        if not len(intervals) or not self.whole[inside].any() or self._is_noise(self.around(span, 20.0)):
+        if not len(intervals) or not self.whole[inside].any() or self._is_noise(span):
             reading.give_up("no heartbeat stands out from the noise")
             return
         clean = self.clean[inside]
         reading.quality = float(intervals[clean].sum() / max(intervals.sum(), seconds - 2 * middle(intervals)))
-        used = clean if reading.quality >= _ENOUGH_CLEAN else self.whole[inside]
-        if intervals[used].sum() < _ENOUGH_CLEAN * seconds:
+        if intervals[self.whole[inside]].sum() < 0.25 * seconds:
             reading.give_up("too few heartbeats were found")
             return
+        used = clean if reading.quality >= _ENOUGH_CLEAN else self.whole[inside]
+        if reading.quality < _DOUBTFUL:
+            reading.notes.append(f"noisy: only {reading.quality:.0%} of the epoch has clean beats")
         reading.values["heart_rate"] = 60 * self.beats_in[inside][used].sum() / intervals[used].sum()
         normal = self.normal[inside]
         successive = np.diff(intervals)[normal[:-1] & normal[1:]]
@@ -70,14 +76,23 @@ class Heart(Signal):
             reading.values["hrv_sdnn"] = 1000 * intervals[normal].std(ddof=1)
             reading.values["hrv_rmssd"] = 1000 * np.sqrt(np.mean(successive**2))
 
-    def _is_noise(self, near: slice) -> bool:
-        """Hum gives too many peaks. Hiss and drift give peaks that keep no time, and are unalike or rounded."""
+    def _is_noise(self, span: Span) -> bool:
+        """True if the span holds no heartbeat: it is poor, and also faint, pure hiss, or in poor surroundings."""
+        near = self.around(span, 20.0)
         if middle(self.rivals[near]) > 2:
-            return True
-        if irregularity(self.intervals[near]) < 0.08:
+            return True  # hum has far more peaks than beats
+        if not self._is_poor(near):
+            return False
+        faint = middle(self.swings[near]) < 0.25 * self.usual_swing
+        hiss = middle(self.likeness[near]) < self.typical - 0.2 and irregularity(self.intervals[near]) > 0.11
+        return faint or hiss or self._is_poor(self.around(span, 150.0))
+
+    def _is_poor(self, near: slice) -> bool:
+        """Hiss and drift give peaks that keep no time, and that are unalike or lack a heartbeat's steep side."""
+        if irregularity(self.intervals[near]) < 0.1:
             return False
         alike = np.sort(self.likeness[near])
-        if alike[len(alike) * 3 // 5] < self.typical - 0.06:
+        if alike[len(alike) * 3 // 5] < self.typical - 0.07:
             return True
         bounds = (self.events[near.start : near.stop + 1] * self.rate).astype(int)
         slope, starts = np.diff(self.wave[bounds[0] : bounds[-1] + 2]), bounds[:-1] - bounds[0]
@@ -95,4 +110,8 @@ def _beats_in(intervals: Array, *, ecg: bool) -> Array:
     pairs = moving_quantile(np.r_[intervals[:-1] + intervals[1:], 2 * intervals[-1]], 8)
     alternating = moving_quantile(np.abs(np.diff(intervals, prepend=intervals[0])) / pairs, 8, 0.25) > 0.12
     long = intervals / usual > np.minimum(1.55 + (5.0 if ecg else 1.5) * spread, 2.6)
+    if ecg:
+        long &= (np.abs(intervals / usual - np.rint(intervals / usual)) < 0.2) & (spread < 0.06) | (
+            intervals > 2.6 * usual
+        )
     return np.where(long & ~alternating, np.rint(intervals / usual), 1)

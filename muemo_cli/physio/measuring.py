@@ -4,7 +4,7 @@ import numpy as np
 
 from muemo_cli.errors import MuemoError
 from muemo_cli.physio.breathing import Breathing
-from muemo_cli.physio.features import PREFIX, ROLES, measures, physio_features
+from muemo_cli.physio.features import MUSCLES, PREFIX, ROLES, physio_features
 from muemo_cli.physio.filters import Band
 from muemo_cli.physio.heart import Heart
 from muemo_cli.physio.muscle import Muscle, fitted_band
@@ -83,6 +83,8 @@ class Measurer:
                 notes += [(role, f"in the baseline, {note}") for note in before.notes if note not in reading.notes]
                 rest = _named(role, before)
                 values |= {f"{name}_change": level - rest[name] for name, level in levels.items() if name in rest}
+                if levels.get(role, 0) > 0 and rest.get(role, 0) > 0:
+                    values[f"{role}_log_change"] = np.log(levels[role] / rest[role])
         return [values.get(name.removeprefix(PREFIX), np.nan) for name in self.names], _gathered(notes)
 
     def _read(self, role: str, span: Span, brief: bool) -> Reading:
@@ -99,7 +101,7 @@ class Measurer:
 
 def _named(role: str, reading: Reading) -> dict[str, float]:
     """A reading's values under their features' names. A muscle's one value is named for the muscle."""
-    return {role if name not in measures(role) else name: value for name, value in reading.values.items()}
+    return {role if role in MUSCLES else name: value for name, value in reading.values.items()}
 
 
 def _worth(reading: Reading) -> float:

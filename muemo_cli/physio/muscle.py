@@ -1,6 +1,8 @@
 """Muscle activity from surface EMG."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +14,7 @@ from muemo_cli.physio.signals import Reading, Signal
 from muemo_cli.tables.times import Span
 
 _ENVELOPE_RATE = 100.0
-_NOTCH_HZ = 1.5
+_NOTCH_HZ = 1.0
 _HARMONICS = 8
 _SHORTEST_SECONDS = 0.1
 
@@ -30,9 +32,7 @@ class Muscle(Signal):
             self.wave, self.rate = slowed(samples, rate, _ENVELOPE_RATE)
             swamped = np.zeros(len(self.wave), dtype=bool)
         else:
-            active = filtered(
-                samples, rate, lambda hertz: band_gain(hertz, band, order=4) * _notches(hertz, rate, mains), 3.0
-            )
+            active = filtered(samples, rate, partial(_gain, rate=rate, band=band, mains=mains), 4.0)
             self.wave, self.rate = slowed(np.abs(active, out=active), rate, _ENVELOPE_RATE)
             swamped = _swamped(samples, rate, self.wave, self.rate)
         self.faults["swamped by mains hum"] = Stretches.where(swamped, self.rate)
@@ -55,27 +55,26 @@ def fitted_band(band: Band, rate: float) -> Band:
 def _is_envelope(samples: Array) -> bool:
     """True of EMG that was already rectified and smoothed, which must not be high-passed again.
 
-    It is never negative, and it comes close to zero in quiet moments, unlike raw EMG with an offset.
+    It is never negative, it moves in small steps, and unlike raw EMG with an offset it rises further than it falls.
     """
-    some = samples[:: 1 + len(samples) // 100_000]
-    low, centre, high = np.quantile(some, [0.01, 0.5, 0.99])
-    return bool(
-        samples.min() >= 0
-        and high - centre > 1.5 * (centre - low)
-        and np.abs(np.diff(samples[:100_000])).mean() < 0.5 * centre
-    )
+    low, centre, high = np.quantile(samples[:: 1 + len(samples) // 100_000], [0.01, 0.5, 0.99])
+    lopsided = low < 0.9 * centre and high - centre > 1.5 * (centre - low)
+    return bool(lopsided and samples.min() >= 0 and np.abs(np.diff(samples[:100_000])).mean() < 0.5 * centre)
 
 
-def _notches(hertz: Array, rate: float, mains: Sequence[float]) -> Array:
-    """A gain that removes the mains and its harmonics. At a low rate, the first three are removed where they alias."""
-    gain = np.ones(len(hertz))
-    for fundamental in mains:
-        tones = [
-            fundamental * order for order in range(1, _HARMONICS + 1) if order <= 3 or fundamental * order < rate / 2
-        ]
-        for tone in {abs(tone - rate * round(tone / rate)) for tone in tones}:
-            gain *= 1 - 1 / (1 + ((hertz - tone) / _NOTCH_HZ) ** 4)
-    return gain
+def _gain(hertz: Array, *, rate: float, band: Band, mains: Sequence[float]) -> Array:
+    """The band without the mains and its harmonics. At a low rate, the first three are removed where they alias.
+
+    It is scaled to make up for the muscle's own power in the notches.
+    """
+    passed = band_gain(hertz, band, order=4)
+    gain = passed.copy()
+    for fundamental, order in product(mains, range(1, _HARMONICS + 1)):
+        tone = fundamental * order
+        alias = abs(tone - rate * round(tone / rate))
+        if (order <= 3 or alias == tone) and alias >= 1:
+            gain *= 1 - 1 / (1 + ((hertz - alias) / _NOTCH_HZ) ** 4)
+    return gain * np.sqrt((passed**2).sum() / (gain**2).sum()) if band.low else gain
 
 
 def _swamped(samples: Array, rate: float, activity: Array, slow_rate: float) -> Array:

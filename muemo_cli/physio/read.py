@@ -8,6 +8,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, listing
+from muemo_cli.physio.features import MUSCLES
 from muemo_cli.physio.recording import Channel, Recording, check_size
 from muemo_cli.physio.roles import assign_roles, find_channel, role_of
 from muemo_cli.physio.sessions import Session
@@ -91,7 +92,7 @@ def in_our_units(role: str, channel: Channel) -> Array:
     samples, unit = channel.samples(), channel.unit.casefold()
     if role == "eda" and unit in _KILOHMS:
         return 1000 / np.where(samples > 0, samples * _KILOHMS[unit], np.nan)
-    scales = _MICROSIEMENS if role == "eda" else _MILLIVOLTS if role in ("zygomaticus", "corrugator") else {}
+    scales = _MICROSIEMENS if role == "eda" else _MILLIVOLTS if role in MUSCLES else {}
     return samples * scales[unit] if unit in scales else samples
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from muemo_cli.errors import MuemoError, UsageError, suggestion
-from muemo_cli.physio.features import ROLES
+from muemo_cli.physio.features import MUSCLES, ROLES
 from muemo_cli.physio.filters import BANDS, Band
 from muemo_cli.tables.columns import Names, split_names
 from muemo_cli.tables.times import check_window, parse_time
@@ -126,7 +126,7 @@ def _bands(filters: Pairs | None) -> dict[str, Band]:
         if band.low >= band.high or 0 < band.low < 0.001:
             raise UsageError(f"{usage}; LOW must be 0 or at least 0.001, and below HIGH")
         role = _role(name, "--filter", "emg")
-        bands |= dict.fromkeys(("zygomaticus", "corrugator") if role == "emg" else (role,), band)
+        bands |= dict.fromkeys(MUSCLES if role == "emg" else (role,), band)
     return bands
 
 

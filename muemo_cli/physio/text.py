@@ -116,7 +116,11 @@ def _columns(
             raise MuemoError(f"it has over {MAX_CELLS:,} cells; export fewer channels, or split it")
     if not rows:
         raise MuemoError("it holds no rows of numbers")
-    return {at: np.concatenate(pieces.pop(at)) for at in numeric}, words
+    columns = {at: np.concatenate(pieces.pop(at)) for at in numeric}
+    if all(np.isnan(column[-1]) for column in columns.values()):
+        rows -= min(int(np.isnan(column[::-1]).argmin()) or rows for column in columns.values())
+        columns = {at: column[: rows or None] for at, column in columns.items()}
+    return columns, words
 
 
 def _parsed(block: bytes, layout: Layout, types: dict[str, pa.DataType]) -> pa.Table | None:
@@ -142,19 +146,23 @@ def _parsed(block: bytes, layout: Layout, types: dict[str, pa.DataType]) -> pa.T
     except pa.ArrowInvalid:
         pass
     try:
-        return parse(_tidied(block, layout))
+        return parse(_tidied(block, layout, timed=pa.float64() in types.values()))
     except pa.ArrowInvalid as error:
         raise MuemoError(_complaint(str(error), layout)) from error
 
 
-def _tidied(block: bytes, layout: Layout) -> bytes:
-    """Without padding, typographic minus signs and blank rows. Over three empty rows together are missing samples."""
+def _tidied(block: bytes, layout: Layout, *, timed: bool) -> bytes:
+    """Without padding, typographic minus signs and blank rows.
+
+    With no time column to tell, over three empty rows together are taken for missing samples.
+    """
     mark = re.escape(layout.delimiter.encode())
     block = block.replace("−".encode(), b"-")
     if layout.delimiter == " ":
         return re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]{2,}|\t", b" ", block))
     block = re.sub(rb"(?m)^ +| +$| *(%s) *" % mark, rb"\1", block) if b" " in block else block
-    return re.sub(rb"(?m)(^%s+\n)+" % mark, lambda rows: rows[0] if rows[0].count(b"\n") > 3 else b"", block)
+    longest = np.inf if timed else 3
+    return re.sub(rb"(?m)(^%s+\n)+" % mark, lambda rows: rows[0] if rows[0].count(b"\n") > longest else b"", block)
 
 
 def _complaint(error: str, layout: Layout) -> str:

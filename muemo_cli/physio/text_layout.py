@@ -16,7 +16,7 @@ _UNIT = re.compile(
 )
 _UNIT_IN_NAME = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
 _EXPORT_STEP = re.compile(r"([\d.,]+) (msec|sec)/sample")
-_SAMPLE_LINES = 200
+_SAMPLE_LINES = 80
 
 
 @dataclass
@@ -83,7 +83,7 @@ def _is_word(cell: str) -> bool:
 def _delimiter(sample: list[str], first: str, one_column: bool) -> str:
     """Whichever separator most lines have. A file of one column gets one that it lacks."""
     for delimiter in "\t;|, ":
-        if 2 * sum(len(_cells(line, delimiter)) > 1 for line in sample) <= len(sample):
+        if 2 * sum(delimiter in line and len(_cells(line, delimiter)) > 1 for line in sample) <= len(sample):
             continue
         if delimiter == ",":
             if all(re.fullmatch(r"\s*(\S+,\d\S*\s+)+\S+\s*", line) for line in sample):
