@@ -8,7 +8,9 @@ from itertools import takewhile
 import numpy as np
 import pyarrow as pa
 
+from muemo_cli.api.grouping import WORKS
 from muemo_cli.api.ratings_input import Coded, coded, first_column, is_constant_within, numeric_columns
+from muemo_cli.api.targets import spellings
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.messages import count, log
@@ -62,11 +64,12 @@ def read_sheet(
     timed = {"start", "end"} <= set(table.column_names) and not time
     others = [name for name in table.column_names if name not in (*used, time, "id", "start", "end")]
     others = [name for name in others if not pa.types.is_nested(table[name].type)]
-    facts = [name for name in others if is_constant_within(items.codes, table[name])]
+    about = item_facts(table, items, others)
+    facts = about.column_names[1:]
     scales = [need_column(table, name) for name in split_names(target)] or _scales(
         table.select(others), facts, items, raters
     )
-    about = item_facts(table, items, [name for name in facts if name not in scales])
+    about = about.drop_columns([name for name in facts if name in scales])
     values, which, who = matrix(table, scales), items.codes, raters.codes if raters else None
     bounds = None
     if time:
@@ -91,14 +94,21 @@ def read_sheet(
 
 
 def item_facts(table: pa.Table, items: Coded, names: list[str]) -> pa.Table:
-    """A row per item: its id, and its value in each of the named columns that has any."""
+    """A row per item: its id, and those of the named columns that have one value for each item."""
     columns = {"id": pa.array(items.names, pa.string())}
     for name in names:
-        known = np.flatnonzero(coded(table[name]).codes >= 0)
+        column = table[name]
+        if pa.types.is_nested(column.type) or column.null_count == len(column):
+            continue
+        if pa.types.is_string(column.type):
+            column = pa.chunked_array([pa.array(spellings(table, name), pa.string())])
+        known = np.flatnonzero(coded(column).codes >= 0)
         row = np.full(len(items.names), -1)
         row[items.codes[known]] = known
-        if len(known):
-            columns[name] = table[name].take(pa.array(row, mask=row < 0))
+        if is_constant_within(items.codes, column):
+            columns[name] = column.take(pa.array(row, mask=row < 0))
+        elif plain(name) in WORKS:
+            log.warning("leaving out '%s', which differs between rows of one item; folds will not follow it", name)
     return pa.table(columns)
 
 

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.api.ratings_input import Coded, coded, first_column, is_constant_within, item_column
+from muemo_cli.api.ratings_input import Coded, coded, first_column, item_column
 from muemo_cli.api.ratings_sheet import item_facts
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, listing, suggestion
@@ -64,11 +64,6 @@ def read_survey(table: pa.Table, used: list[str | None], items: Coded, raters: C
     )
     codes, names = _categories(both, emotion, list(EMOTIONS), SYNONYMS)
     others = [name for name in table.column_names if name not in (*used, "id", emotion, second, colour)]
-    facts = [
-        name
-        for name in others
-        if not pa.types.is_nested(table[name].type) and is_constant_within(items.codes, table[name])
-    ]
     if (
         raters
         and (repeats := len(items.codes) - len(np.unique(raters.codes * len(items.names) + items.codes)))
@@ -79,7 +74,7 @@ def read_survey(table: pa.Table, used: list[str | None], items: Coded, raters: C
         )
     return Survey(
         items,
-        item_facts(table, items, facts),
+        item_facts(table, items, others),
         _grouped(table[mood]) if mood and mood != emotion else None,
         raters,
         Coded(codes[: table.num_rows], names),

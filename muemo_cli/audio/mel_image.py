@@ -22,8 +22,12 @@ RANGE_DB = 80
 """An image shows this much below its own loudest point, so that gain makes no difference."""
 SILENCE_DB = -80
 """A step is silent if no band reaches this, where a full-scale sine is about 0 dB."""
-MIN_SECONDS = 1.0
+MIN_SECONDS = 2.0
 """A window with less sound than this has no image."""
+NO_SOUND = f"it is silent, or has under {MIN_SECONDS:g} s of sound"
+
+TEXTURES = 20
+"""How many numbers `texture` gives."""
 
 _FRAME = 2048
 _FLOOR_DB = -127.5
@@ -107,7 +111,8 @@ def mel_bank(bands: int) -> Array:
 
 
 def _sounding(window: Array) -> Array:
-    return window.max(axis=1) >= 2 * (SILENCE_DB - _FLOOR_DB)
+    """Which steps are not silent. The lowest bands are passed over, since a constant offset leaks into them."""
+    return window[:, window.shape[1] // 128 + 1 :].max(axis=1) >= 2 * (SILENCE_DB - _FLOOR_DB)
 
 
 def _resampled(tape: Tape, span: Span, keep_from: float) -> Iterator[Array]:

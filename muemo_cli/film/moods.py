@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from muemo_cli.film.emotions import EMOTIONS
 from muemo_cli.messages import log
 from muemo_cli.tables.columns import (
     Names,
+    find_column,
     float_column,
     is_numeric,
     matrix,
@@ -25,6 +27,7 @@ from muemo_cli.tables.ids import with_id_column
 from muemo_cli.tables.labels import naming
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.read import TableLike, read_table
+from muemo_cli.tables.recipe import recipe_of
 
 Vocabulary = Mapping[str, Sequence[float]]
 """For each word, its shares of `EMOTIONS`."""
@@ -90,9 +93,39 @@ def read_moods(source: TableLike) -> Vocabulary:
     return {name: row.tolist() for name, row in rows}
 
 
+def share_labels(
+    table: pa.Table,
+    target: Names | None,
+    task: str | None,
+    *,
+    vocabulary: str | None = None,
+    moods: TableLike | None = None,
+    eager: bool = False,
+) -> tuple[pa.Table, Names | None, str | None]:
+    """The table, target and task that a learner should be given: the nine shares, where the labels call for them.
+
+    They do if `vocabulary`, `moods` or the task `shares` asks, or if there is no target and no other usual one. A
+    target in words is otherwise classes, as everywhere, unless the learner is `eager` for shares.
+    """
+    asked = vocabulary is not None or moods is not None
+    if asked and task not in (None, "shares"):
+        raise UsageError(f"--vocabulary and --moods make shares, so they cannot go with --task {task}")
+    if not asked:
+        ready = any(name.startswith("share_") for name in table.column_names)
+        rated = task is None and (recipe_of(table).targets or {"valence", "arousal", "energy"} & {*table.column_names})
+        if task not in (None, "shares") or (not target and (ready or rated)) or not has_shares(table, target):
+            return table, target, task
+        if task is None and not eager and len(split_names(target)) == 1:
+            log.info("the target is taken as classes; --task shares reads it as shares of the nine film emotions")
+            return table, target, task
+    return with_shares(table, target=target, vocabulary=vocabulary, moods=moods), SHARE_COLUMNS, "shares"
+
+
 def has_shares(table: pa.Table, target: Names | None = None) -> bool:
     """True if the labels, or those that `target` names, are nine shares or mostly emotions or moods."""
-    named = [need_column(table, name) for name in split_names(target)]
+    named = [name for name in map(partial(find_column, table), split_names(target)) if name]
+    if target and not named:
+        return False
     if _share_columns(table.select(named) if named else table):
         return True
     used = _used(_cells(table, named or _word_columns(table)), MOODS)
@@ -115,7 +148,7 @@ def with_shares(
     named = [need_column(table, name) for name in split_names(target)]
     numeric = _share_columns(table.select(named) if named else table)
     if numeric and not (vocabulary or moods is not None):
-        values = _normalised(table, numeric)
+        values, table = _normalised(table, numeric), table.drop_columns(numeric)
     else:
         cells = _cells(table, named or _word_columns(table))
         if not any(cells):

@@ -8,7 +8,7 @@ import pytest
 
 from muemo_cli import MuemoError
 from muemo_cli.film.emotions import EMOTIONS
-from muemo_cli.film.moods import MOODS, SHARE_COLUMNS, has_shares, with_shares
+from muemo_cli.film.moods import MOODS, SHARE_COLUMNS, has_shares, share_labels, with_shares
 from muemo_cli.tables.columns import matrix
 
 
@@ -88,3 +88,22 @@ def test_other_classes_are_not_taken_for_moods():
     assert has_shares(pa.table({"mood": ["dark, epic", "sad"]}))
     assert not has_shares(pa.table({"mood": ["happy", "sad", "angry", "relaxed"]}))
     assert not has_shares(pa.table({"mood": ["dark"], "valence": [1.0]}), "valence")
+
+
+@pytest.mark.parametrize(
+    ("extra", "target", "task", "options", "shares"),
+    [
+        ({}, None, None, {}, True),
+        ({"valence": [1, 2]}, None, None, {}, False),
+        ({"valence": [1, 2]}, None, "shares", {}, True),
+        ({"valence": [1, 2]}, None, None, {"vocabulary": "moods"}, True),
+        ({}, "mood", None, {}, False),
+        ({}, "mood", "shares", {}, True),
+        ({}, "mood", None, {"eager": True}, True),
+        ({}, "mood", "classification", {"eager": True}, False),
+    ],
+)
+def test_when_a_learner_gets_shares(extra, target, task, options, shares):
+    table = pa.table({"mood": ["dark", "epic, sad"]} | extra)
+    expected = (with_shares(table), SHARE_COLUMNS, "shares") if shares else (table, target, task)
+    assert share_labels(table, target, task, **options) == expected

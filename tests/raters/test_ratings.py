@@ -50,6 +50,7 @@ FORMS = {
     "NA": (LONG.replace(",,", ",NA,n/a"), "utf-8"),
     "lost zeros": (LONG.replace("Cy,001", "Cy,1"), "utf-8"),
     "case and spaces": (LONG.replace("Bo,café", "bo , Café "), "utf-8"),
+    "a genre's case": (LONG.replace("Cy,001,folk", "Cy,001,Folk"), "utf-8"),
     "accents": (LONG.replace("Bo,café", unicodedata.normalize("NFD", "Bo,café")), "utf-8"),
 }
 

@@ -20,13 +20,13 @@ class Examples:
     windows: Sequence[Sequence[Array]]
     """For each excerpt, its windows of a log-mel strip."""
     y: Array
-    """Excerpts by outputs: ratings, with NaN where one is missing, or shares that sum to 1."""
+    """Excerpts by outputs: ratings, or shares that sum to 1."""
     groups: Array
     softmax: bool
 
     def take(self, rows: Array) -> "Examples":
-        """The excerpts where `rows` is true."""
-        windows = [self.windows[row] for row in np.flatnonzero(rows)]
+        """Some of the excerpts, by position or by mask."""
+        windows = [self.windows[row] for row in np.arange(len(self.y))[rows]]
         return replace(self, windows=windows, y=self.y[rows], groups=self.groups[rows])
 
     def held_back(self, seed: int) -> Array:

@@ -2,7 +2,8 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,30 @@ from muemo_cli.tables.files import PathLike
 
 _DROPOUT = 0.2
 _BATCH = 8
+_GREY_MEAN, _GREY_SD = 0.45, 0.225  # of ImageNet's pictures
 
 
-def device() -> torch.device:
+def training_device() -> str:
     """A CUDA GPU if there is one, and else the CPU."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def has_bfloat16() -> bool:
+def has_bfloat16(device: str) -> bool:
     """True where the hardware computes in bfloat16. Elsewhere it would be emulated, which is slower than float32."""
-    if device().type == "cuda":
+    if device == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+@contextmanager
+def threads(number: int) -> Iterator[None]:
+    """Let torch use so many cores for a while."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(number)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def check_backbone(name: str) -> str:
@@ -40,35 +53,32 @@ def check_backbone(name: str) -> str:
 
 
 class Network(torch.nn.Module):
-    """From grey images to outputs, through an embedding."""
+    """From grey images to outputs."""
 
-    def __init__(self, backbone: str, size: int, outputs: int, weights: PathLike = "random") -> None:
+    def __init__(
+        self, backbone: str, size: int, outputs: int, weights: PathLike = "random", device: str = "cpu"
+    ) -> None:
         super().__init__()
         self.body = _body(check_backbone(backbone), size, weights)
         self.dropout = torch.nn.Dropout(_DROPOUT)
         self.head = torch.nn.Linear(getattr(self.body, "head_hidden_size", self.body.num_features), outputs)
-        self.bfloat16 = has_bfloat16()
-        self.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.bfloat16 = has_bfloat16(device)
+        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, images: Sequence[Array]) -> tuple[torch.Tensor, torch.Tensor]:
-        """The outputs and the embeddings of images that run from 0 to 1."""
+    def forward(self, images: Sequence[Array]) -> torch.Tensor:
+        """Images by outputs, for images that run from 0 to 1. The head always works in float32."""
         where = self.head.weight.device
-        batch = (torch.from_numpy(np.stack(images))[:, None].to(where) - 0.45) / 0.225
+        batch = (torch.from_numpy(np.stack(images))[:, None].to(where) - _GREY_MEAN) / _GREY_SD
         with torch.autocast(where.type, torch.bfloat16, enabled=self.bfloat16):
             embeddings = self.body(batch.contiguous(memory_format=torch.channels_last))
-        embeddings = embeddings.float()
-        return self.head(self.dropout(embeddings)), embeddings
+        return self.head(self.dropout(embeddings.float()))
 
-    def read(self, windows: Sequence[Array], imaging: Imaging) -> tuple[Array, Array]:
-        """The outputs and the embeddings of windows that are not being learnt from."""
+    def read(self, windows: Sequence[Array], imaging: Imaging) -> Array:
+        """Windows by outputs, for windows that are not being learnt from."""
         self.eval()
         with torch.no_grad():
-            batches = [
-                self([imaging.image(window) for window in windows[first : first + _BATCH]])
-                for first in range(0, len(windows), _BATCH)
-            ]
-        outputs, embeddings = (torch.cat(parts).cpu().numpy() for parts in zip(*batches, strict=True))
-        return outputs, embeddings
+            batches = (windows[first : first + _BATCH] for first in range(0, len(windows), _BATCH))
+            return torch.cat([self([imaging.image(window) for window in batch]) for batch in batches]).cpu().numpy()
 
     def arrays(self) -> dict[str, Array]:
         """A copy of the weights."""
@@ -77,6 +87,11 @@ class Network(torch.nn.Module):
     def restore(self, arrays: dict[str, Array]) -> None:
         """Take weights from `arrays`."""
         self.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+
+
+def first_line(error: Exception) -> str:
+    """As much of a library's error as fits in one of ours."""
+    return str(error).strip().partition("\n")[0][:200]
 
 
 def _body(backbone: str, size: int, weights: PathLike) -> Any:
@@ -92,7 +107,7 @@ def _body(backbone: str, size: int, weights: PathLike) -> Any:
         with warnings.catch_warnings(action="ignore"):
             return timm.create_model(backbone, **options)
     except Exception as error:  # timm passes on whatever the hub client, pickle or safetensors raise
-        cause = str(error).strip().partition("\n")[0][:200]
+        cause = first_line(error)
         if weights == "imagenet":
             raise MuemoError(
                 f"cannot get ImageNet weights for {backbone} from the Hugging Face hub ({cause}); "

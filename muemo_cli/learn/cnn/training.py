@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +12,8 @@ from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
 from muemo_cli.learn.cnn.checkpoint import Run
 from muemo_cli.learn.cnn.examples import Examples
-from muemo_cli.learn.cnn.network import Network, check_backbone
+from muemo_cli.learn.cnn.network import Network, check_backbone, first_line, training_device
+from muemo_cli.learn.cnn.predictor import CnnPredictor
 from muemo_cli.learn.cnn.recipe import Recipe
 from muemo_cli.messages import count, log, progress
 
@@ -21,33 +21,26 @@ _HEAD_SPEED = 10
 """The head starts from nothing, so it learns this many times faster than the backbone."""
 
 
-class Trained(NamedTuple):
-    """A network at its best epoch."""
-
-    network: Network
-    centre: Array
-    spread: Array
-    """Ratings are the outputs times `spread`, plus `centre`."""
-    held_back: Array
-    """Which examples it was stopped on, and did not learn from."""
-    epochs: int
-    best_epoch: int
-
-
-def train_network(examples: Examples, recipe: Recipe, seed: int) -> Trained:
+def train_network(examples: Examples, recipe: Recipe, seed: int) -> CnnPredictor:
     """Train until the held-back excerpts have not improved for `recipe.patience` epochs."""
     held_back = examples.held_back(seed)
     learning, checking = examples.take(~held_back), examples.take(held_back)
     centre, spread = _standards(learning)
     run = start_run(recipe, learning, seed)
+    windows, y = _flat(learning, centre, spread)
     path = _checkpoint_path(recipe, examples.fingerprint(held_back.tolist(), seed, *_identity(recipe)))
     if path and path.exists():
         run.resume(path)
         log.info("carrying on after epoch %d, from %s", len(run.losses), path)
     while len(run.losses) < min(recipe.epochs, run.best_epoch + recipe.patience):
         began = time.perf_counter()
-        windows, y = _flat(learning, centre, spread)
-        trained = train_epoch(run, windows, y, recipe, softmax=examples.softmax, seed=seed)
+        try:
+            trained = train_epoch(run, windows, y, recipe, softmax=examples.softmax, seed=seed)
+        except RuntimeError as error:  # torch has no class for images too small for a backbone, or for lack of memory
+            raise MuemoError(
+                f"{recipe.backbone} cannot train on {recipe.batch_size} images of {recipe.image_size} pixels "
+                f"({first_line(error)}); change --image-size or --batch-size"
+            ) from error
         speed = len(windows) / (time.perf_counter() - began)
         run.losses.append(_held_back_loss(run.network, *_flat(checking, centre, spread), recipe, examples.softmax))
         if not np.isfinite(run.losses[-1]):
@@ -64,14 +57,16 @@ def train_network(examples: Examples, recipe: Recipe, seed: int) -> Trained:
             speed,
         )
     log.info("keeping epoch %d of %s", run.best_epoch, count(len(run.losses), "epoch"))
-    run.network.restore(run.best)
-    return Trained(run.network, centre, spread, held_back, len(run.losses), run.best_epoch)
+    imaging = (recipe.image_size, recipe.window, recipe.hop)
+    return CnnPredictor(
+        check_backbone(recipe.backbone), *imaging, run.best, examples.softmax, centre, spread, run.losses
+    )
 
 
 def start_run(recipe: Recipe, examples: Examples, seed: int) -> Run:
     """A network that guesses the mean, and its optimiser."""
     torch.manual_seed(seed)
-    network = Network(recipe.backbone, recipe.image_size, examples.y.shape[1], recipe.weights)
+    network = Network(recipe.backbone, recipe.image_size, examples.y.shape[1], recipe.weights, training_device())
     with torch.no_grad():
         network.head.weight.zero_()
         network.head.bias.copy_(torch.tensor(np.log(examples.y.mean(axis=0) + 1e-3) if examples.softmax else 0.0))
@@ -96,7 +91,7 @@ def train_epoch(run: Run, windows: Sequence[Array], y: Array, recipe: Recipe, *,
     batches = np.array_split(random.permutation(len(windows)), max(1, round(len(windows) / recipe.batch_size - 0.25)))
     with progress(f"Epoch {epoch}", len(windows)) as advance:
         for rows in batches:
-            outputs, _ = run.network([imaging.image(windows[row], random.integers(imaging.size)) for row in rows])
+            outputs = run.network([imaging.image(windows[row], random.integers(imaging.size)) for row in rows])
             loss = _loss(outputs, y[rows], softmax)
             run.optimiser.zero_grad()
             loss.backward()
@@ -107,16 +102,13 @@ def train_epoch(run: Run, windows: Sequence[Array], y: Array, recipe: Recipe, *,
 
 
 def _loss(outputs: torch.Tensor, y: Array, softmax: bool) -> torch.Tensor:
-    """Cross-entropy against soft labels, or the mean squared error of the ratings that are there."""
+    """Cross-entropy against soft labels, or the mean squared error."""
     truth = torch.tensor(y, dtype=torch.float32, device=outputs.device)
-    if softmax:
-        return torch.nn.functional.cross_entropy(outputs, truth)
-    known = truth.isfinite()
-    return torch.nn.functional.mse_loss(outputs[known], truth[known])
+    return (torch.nn.functional.cross_entropy if softmax else torch.nn.functional.mse_loss)(outputs, truth)
 
 
 def _held_back_loss(network: Network, windows: Sequence[Array], y: Array, recipe: Recipe, softmax: bool) -> float:
-    outputs, _ = network.read(windows, recipe.imaging)
+    outputs = network.read(windows, recipe.imaging)
     return _loss(torch.tensor(outputs), y, softmax).item()
 
 
@@ -124,9 +116,7 @@ def _standards(examples: Examples) -> tuple[Array, Array]:
     """The mean and SD of each rating, which put all on one footing. Shares are left as they are."""
     if examples.softmax:
         return np.zeros(examples.y.shape[1]), np.ones(examples.y.shape[1])
-    known = np.ma.masked_invalid(examples.y)
-    spread = known.std(axis=0).filled(0)
-    return known.mean(axis=0).filled(0), np.where(spread > 0, spread, 1)
+    return examples.y.mean(axis=0), np.where(np.ptp(examples.y, axis=0) > 0, examples.y.std(axis=0), 1)
 
 
 def _flat(examples: Examples, centre: Array, spread: Array) -> tuple[list[Array], Array]:
@@ -145,7 +135,4 @@ def _identity(recipe: Recipe) -> tuple[object, ...]:
 
 
 def _checkpoint_path(recipe: Recipe, fingerprint: str) -> Path | None:
-    if recipe.checkpoints is None:
-        return None
-    Path(recipe.checkpoints).mkdir(parents=True, exist_ok=True)
-    return Path(recipe.checkpoints) / f"{fingerprint}.safetensors"
+    return None if recipe.checkpoints is None else Path(recipe.checkpoints) / f"{fingerprint}.safetensors"

@@ -1,0 +1,98 @@
+"""A trained CNN as a `.muemo` file holds it. Opening one needs no torch; hearing a recording does.
+
+To the rest of muemo the network is a feature extractor. Its `readings` of an excerpt are the outputs, followed by the
+`texture` that the model's guard judges, and those are the model's features.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from muemo_cli.arrays import Array
+from muemo_cli.audio.mel_image import TEXTURES, Imaging, texture
+from muemo_cli.errors import MuemoError
+from muemo_cli.learn.cnn.recipe import Recipe, require_torch
+from muemo_cli.learn.familiarity import Familiarity
+
+if TYPE_CHECKING:
+    from muemo_cli.learn.cnn.network import Network
+
+
+@dataclass(frozen=True, eq=False)
+class CnnPredictor:
+    """A backbone's name and weights, and how its images are made."""
+
+    backbone: str
+    image_size: int
+    window: float
+    hop: float
+    weights: dict[str, Array]
+    softmax: bool
+    centre: Array
+    spread: Array
+    """Without `softmax`, ratings are the network's outputs times `spread`, plus `centre`."""
+    losses: list[float]
+    """The loss on the held-back recordings after each epoch. The weights are those of the lowest."""
+
+    @property
+    def imaging(self) -> Imaging:
+        """How recordings become its images."""
+        return Recipe(image_size=self.image_size, window=self.window, hop=self.hop).imaging
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the `readings`."""
+        outputs = [f"audio_cnn_output_{number + 1}" for number in range(len(self.centre))]
+        return [*outputs, *(f"audio_cnn_texture_{number + 1}" for number in range(TEXTURES))]
+
+    def predict(self, x: Array) -> Array:
+        """Rows by outputs, from rows of `readings`."""
+        return x[:, : len(self.centre)]
+
+    def readings(self, windows: Sequence[Array], guard: Familiarity) -> Array:
+        """The mean outputs of an excerpt's windows, each weighted by its sound, and the texture of a typical one.
+
+        Unfamiliar windows, such as dialogue, are left out. If most are unfamiliar, all count, and so is the texture.
+        """
+        imaging = self.imaging
+        rows = _texture_rows(windows, imaging, len(self.centre))
+        distances = guard.distance(rows)
+        typical = np.argsort(distances, kind="stable")[(len(rows) - 1) // 2]
+        heard = windows
+        if distances[typical] <= guard.limit:
+            heard = [window for window, distance in zip(windows, distances, strict=True) if distance <= guard.limit]
+        outputs = network_of(self).read(heard, imaging).astype(float)
+        if self.softmax:
+            outputs = np.exp(outputs - outputs.max(axis=1, keepdims=True))
+            outputs /= outputs.sum(axis=1, keepdims=True)
+        mean = np.average(outputs, axis=0, weights=[imaging.sound_seconds(window) for window in heard])
+        return np.append(mean * self.spread + self.centre, rows[typical, len(mean) :])
+
+    def guard_for(self, excerpts: Sequence[Sequence[Array]]) -> Familiarity:
+        """A guard that knows the texture of these excerpts' windows, and takes no notice of the outputs."""
+        windows = [window for own in excerpts for window in own]
+        return Familiarity.fit(_texture_rows(windows, self.imaging, len(self.centre)))
+
+
+@lru_cache(maxsize=1)
+def network_of(predictor: CnnPredictor) -> "Network":
+    """The predictor's network, on the CPU, which worker processes can share. Nothing is downloaded."""
+    require_torch()
+    from muemo_cli.learn.cnn.network import Network
+
+    try:
+        network = Network(predictor.backbone, predictor.imaging.size, len(predictor.centre))
+        network.restore(predictor.weights)
+    except (MuemoError, RuntimeError, TypeError, AttributeError) as error:
+        raise MuemoError(
+            f"the model's weights do not fit timm's {predictor.backbone}: the file is damaged, or needs a newer timm"
+        ) from error
+    return network
+
+
+def _texture_rows(windows: Sequence[Array], imaging: Imaging, outputs: int) -> Array:
+    """Each window's `readings`, with the outputs unknown."""
+    return np.array([np.append(np.full(outputs, np.nan), texture(imaging.image(window))) for window in windows])
