@@ -6,6 +6,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
+from muemo_cli.physio.faults import bridged
 from muemo_cli.physio.recording import check_size
 
 _SECONDS = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "min": 60.0, "minutes": 60.0, "hrs": 3600.0}
@@ -34,6 +35,8 @@ class Clock:
     """Even sampling that stands for a column of times, in seconds."""
 
     def __init__(self, times: Array) -> None:
+        if (missing := ~np.isfinite(times)).any() and missing.mean() < 0.01:
+            times = bridged(times, missing)
         if len(times) < 2 or not np.isfinite(times).all() or times[-1] <= times[0]:
             raise MuemoError("its time column has empty cells or does not advance; correct it")
         if (times[1:] < times[:-1]).any():

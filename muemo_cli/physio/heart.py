@@ -15,7 +15,6 @@ _HRV_SECONDS = 10.0
 _HRV_NORMAL_SHARE = 0.6
 _LONGEST_INTERVAL = 3.0
 _ENOUGH_CLEAN = 0.2
-_DOUBTFUL = 0.5
 
 
 class Heart(Signal):
@@ -63,8 +62,6 @@ class Heart(Signal):
             reading.give_up("too few heartbeats were found")
             return
         used = clean if reading.quality >= _ENOUGH_CLEAN else self.whole[inside]
-        if reading.quality < _DOUBTFUL:
-            reading.notes.append(f"noisy: only {reading.quality:.0%} of the epoch has clean beats")
         reading.values["heart_rate"] = 60 * self.beats_in[inside][used].sum() / intervals[used].sum()
         normal = self.normal[inside]
         successive = np.diff(intervals)[normal[:-1] & normal[1:]]

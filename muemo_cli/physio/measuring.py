@@ -51,6 +51,8 @@ class Measurer:
         if role == "respiration":
             return Breathing(samples, rate, band)
         if role == "eda":
+            if channel.unit.casefold() in ("v", "mv", "volt", "volts"):
+                self.remarks[role] = f"recorded in {channel.unit} and taken as µS; calibrate it for true levels"
             if band.low:
                 self.remarks[role] = f"the {band.low:g} Hz high-pass removes the level, so physio_scl is near zero"
             return Skin(samples, rate, band)

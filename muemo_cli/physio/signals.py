@@ -10,6 +10,7 @@ from muemo_cli.physio.faults import Stretches
 from muemo_cli.tables.times import Span
 
 _WORTH_A_NOTE = 0.01
+_DOUBTFUL = 0.5
 
 
 @dataclass
@@ -66,6 +67,8 @@ class Signal:
                 reading.notes.append(f"{name} for {share:.0%} of the epoch, which is left out")
         reading.quality = max(0.0, 1 - float(self.lost.seconds(*span)) / (span[1] - span[0]))
         self.measure(span, reading, brief)
+        if reading.values and reading.quality < _DOUBTFUL:
+            reading.notes.append(f"noisy, with only {reading.quality:.0%} of the epoch clean")
         return reading
 
     def measure(self, span: Span, reading: Reading, brief: bool) -> None:

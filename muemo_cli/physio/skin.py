@@ -6,7 +6,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.physio.faults import Stretches, bridged, mended
-from muemo_cli.physio.filters import Band, band_pass, moving_mean, runs, slowed
+from muemo_cli.physio.filters import Band, band_pass, filtered, moving_mean, runs, slowed
 from muemo_cli.physio.signals import Reading, Signal
 from muemo_cli.tables.times import Span
 
@@ -14,7 +14,8 @@ _LOWEST_ON_SKIN = 0.03
 _SMALLEST_RESPONSE = 0.02
 _SLOWEST_RISE = 0.01
 """Per second. Anything slower is a drift of the level."""
-_RISE_SECONDS = (0.5, 8.0)
+_LONGEST_RISE = 8.0
+_SMOOTHING_HZ = 0.8
 _RESPONSE_SECONDS = 5.0
 
 
@@ -34,7 +35,7 @@ class Skin(Signal):
         self.usable = ~self.lost.mask(len(samples), self.rate)
         samples = bridged(samples, self.faults["detached"].mask(len(samples), self.rate))
         self.wave = band_pass(samples, self.rate, band)
-        onsets, peaks, amplitudes = _responses(band_pass(samples, self.rate, Band(0, 1.0)), self.rate)
+        onsets, peaks, amplitudes = _responses(samples, self.rate)
         whole = self.lost.seconds(onsets - 1, peaks + 1) == 0
         self.onsets, self.events, self.amplitudes = onsets[whole], peaks[whole], amplitudes[whole]
 
@@ -54,16 +55,16 @@ class Skin(Signal):
             reading.values["scr_amplitude"] = amplitudes.mean()
 
 
-def _responses(smooth: Array, rate: float) -> tuple[Array, Array, Array]:
+def _responses(samples: Array, rate: float) -> tuple[Array, Array, Array]:
     """The onset, peak time and amplitude of each rise that has the size and speed of a sweat response."""
-    slope = np.diff(smooth) * rate
-    troughs, peaks = runs(slope > _SLOWEST_RISE)
+    smooth = filtered(samples, rate, lambda hertz: np.exp(-0.5 * (hertz / _SMOOTHING_HZ) ** 2), 3.0)
+    troughs, peaks = runs(np.diff(smooth) * rate > _SLOWEST_RISE)
     amplitudes, seconds = smooth[peaks] - smooth[troughs], (peaks - troughs) / rate
-    # Noise moves the level down as fast as up. Responses must stand clear of it.
-    noise = 6 * np.median(np.abs(smooth - moving_mean(smooth, int(rate / 2))))
-    kept = (
-        (amplitudes >= max(_SMALLEST_RESPONSE, 2 * noise))
-        & (seconds >= _RISE_SECONDS[0])
-        & (seconds <= _RISE_SECONDS[1])
-    )
+    noise = np.median(np.abs(smooth - moving_mean(smooth, int(rate / 2))))
+    kept = (amplitudes >= max(_SMALLEST_RESPONSE, 12 * noise)) & (seconds <= _LONGEST_RISE)
+    # Sweat takes about a second to rise. A step that is over in a fraction of that is an electrode moving.
+    lag = int(0.3 * rate)
+    for index in np.flatnonzero(kept).tolist() if lag else ():
+        rise = samples[troughs[index] : peaks[index] + 1]
+        kept[index] = len(rise) > lag and (rise[lag:] - rise[:-lag]).max() < 0.8 * np.ptp(rise)
     return troughs[kept] / rate, peaks[kept] / rate, amplitudes[kept]

@@ -179,8 +179,11 @@ def _recording(
     times = columns.pop(clock_at, None) if clock_at is not None else None
     clock = None
     if times is not None and clock_at is not None and layout.rate is None:
-        times *= stated_unit(f"{layout.names[clock_at]} {layout.units[clock_at]}") or 1.0
-        clock = Clock(times)
+        unit = stated_unit(f"{layout.names[clock_at]} {layout.units[clock_at]}")
+        # With no unit, steps of 1 or more could as well be milliseconds or sample numbers, so they give no rate.
+        if unit or np.nanmedian(np.diff(times[:1000], append=times[0])) < 1:
+            times *= unit or 1.0
+            clock = Clock(times)
     rate = clock.rate if clock else layout.rate
     channels = []
     for at, column in columns.items():

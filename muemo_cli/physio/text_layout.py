@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 
 from muemo_cli.errors import MuemoError
 from muemo_cli.physio.recording import check_size
+from muemo_cli.physio.roles import role_of
 from muemo_cli.tables.delimited import MISSING
 
 NO_VALUE = (*MISSING, "-", ".", "none")
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf)", re.IGNORECASE)
 _UNIT = re.compile(
-    r"[(\[]?([mµμunk]?(v|volts?|s|sec|siemens|mho|ohms?)|micro\w+|min|bpm|%|a\.?u\.?|)[)\]]?", re.IGNORECASE
+    r"[(\[]?([mµμunk]?(v|volts?|s|sec|siemens|mho|ohms?)|micro\w+|min|bpm|%|-|a\.?u\.?|)[)\]]?", re.IGNORECASE
 )
 _UNIT_IN_NAME = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
 _EXPORT_STEP = re.compile(r"([\d.,]+) (msec|sec)/sample")
@@ -60,7 +61,12 @@ def find_layout(lines: list[str], *, one_column: bool = False) -> Layout:
 
     def is_samples(line: str) -> bool:
         row = _cells(line, delimiter)
-        return len(row) == width and any(row[at] for at in numeric) and not any(_is_word(row[at]) for at in numeric)
+        if len(row) != width:
+            return False
+        cells = [row[at] for at in numeric]
+        if any(map(_is_word, cells)):  # a header, unless it is a row of measurements with a mistake in it
+            return 2 * sum(bool(re.fullmatch(r"-?\d+[.,]\d+", cell)) for cell in cells) > len(cells)
+        return any(cell not in ("", "-") for cell in cells)
 
     skip = next((number for number, line in enumerate(lines) if is_samples(line)), None)
     if skip is None:
@@ -68,6 +74,8 @@ def find_layout(lines: list[str], *, one_column: bool = False) -> Layout:
     layout = Layout(delimiter, decimal, skip, [""] * width, [""] * width, textual)
     if not (_read_export_header(layout, lines) or _read_empatica_header(layout, lines)):
         _read_header(layout, [row for line in lines[:skip] if any(row := _cells(line, delimiter))])
+    # A signal's column must hold numbers: if it does not, reading it will say so.
+    layout.textual = [words and not role_of(name) for words, name in zip(textual, layout.names, strict=True)]
     return layout
 
 

@@ -28,6 +28,7 @@ FORMS = {
     "old mac": CLEAN.replace("\n", "\r").encode(),
     "title": (TITLE + CLEAN).encode(),
     "padded title": ("Study 2,,\n,,\n" + CLEAN).encode(),
+    "dashes for units": CLEAN.replace("RESP\n", "RESP\n-,-,-\n").encode(),
     "units row": CLEAN.replace("RESP\n", "RESP\ns,mV,V\n").encode(),
     "blank rows": CLEAN.replace("\n1.00", "\n\n,,\n1.00").encode() + b",,\n" * 9,
     "trailing separators": CLEAN.replace("\n", ",\n").encode(),
@@ -98,6 +99,7 @@ def test_acqknowledge_export(tmp_path, timed):
 
 def test_the_rate_is_never_guessed(body, save):
     assert "--rate" in error_of(save(body))
+    assert "--rate" in error_of(save({"time": np.arange(30_000) * 4.0} | body))
     path = save({"time_ms": np.arange(30_000) * 4.0} | body)
     assert extract_physio(path)["physio_heart_rate"][0].as_py() == pytest.approx(72, abs=0.05)
     assert "250 Hz, but --rate says 100" in error_of(path, rate=100)
@@ -121,10 +123,12 @@ def test_lost_rows_keep_the_clock(body, save):
         (CLEAN.encode()[:-12], "cut off"),
         (gzip.compress(CLEAN.encode())[:-40], "cut off"),
         (CLEAN.replace("\n2.00,", "\n2.00,oops").encode(), "oops"),
+        (CLEAN.replace("\n0.00,", "\n0.00,oops").encode(), "oops"),
+        (re.sub(r"(?m),(-?[\d.]+)$", r",\1 V", CLEAN).encode(), "column 3 should hold numbers"),
         (CLEAN.replace("\n2.00,", "\n0.50,").encode(), "backwards"),
         (CLEAN.replace("\n2.99,", "\n1e12,").encode(), "limit"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_bad_text_names_the_cause(tmp_path, content, cause):
     (tmp_path / "p.csv").write_bytes(content)

@@ -70,6 +70,7 @@ def test_responses_are_counted_and_sized():
     since = np.maximum(time[:, None] - [10, 25, 45], 0)
     shapes = np.exp(-since / 4) - np.exp(-since / 0.7)
     samples = 4 + 0.5 * (shapes / shapes.max()).sum(axis=1) + np.random.default_rng(0).normal(0, 0.003, len(time))
+    samples += 0.4 * ((time > 35) & (time < 55))  # an electrode that slips, and slips back
     values = Skin(samples, 50, BANDS["eda"]).read((0, 60)).values
     assert values["scr_rate"] == 3
     assert values["scr_amplitude"] == pytest.approx(0.5, rel=0.05)
