@@ -89,8 +89,8 @@ def speed(songs: list[str], work: Path) -> None:
 
     def counting() -> None:
         measurer = Measurer([parse_dictionary(dic.read_bytes(), dic.name)], with_builtin=False)
-        for song in songs:
-            measurer.measure(measurer.tokens(song.splitlines()))
+        for first in range(0, SONGS, 100):
+            measurer.measure(measurer.tokens([song.splitlines() for song in songs[first : first + 100]]), [True])
 
     table = pa.table({"id": [str(number) for number in range(SONGS)], "text": songs})
     calls = {

@@ -7,7 +7,9 @@ A word may stand on several lines; it has all their categories, and the scores o
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from typing import TypeVar
 
+from muemo_cli.arrays import Array
 from muemo_cli.lyrics.dictionary import Dictionary, Entry, Pattern, united
 from muemo_cli.lyrics.features import DATA, categories
 from muemo_cli.lyrics.spelling import has_han, segmented, tokens
@@ -16,6 +18,8 @@ COLUMNS = ["valence", "arousal", "role", *categories()]
 VALENCE, AROUSAL, ROLE = range(3)
 SCORED, NEGATOR, BOUNDARY = 1.0, 2.0, 3.0
 """The values of the `role` column: what a word does in the scores. A negation does not reach past a boundary."""
+
+Score = TypeVar("Score", float, Array)
 
 _INDEX = {name: index for index, name in enumerate(COLUMNS)}
 _TOP_SCORE = 4
@@ -29,9 +33,9 @@ _STRETCHED = re.compile(r"(.)\1\1+")
 _LONGEST_CHINESE = 4
 
 
-def negated(valence: float, arousal: float) -> tuple[float, float]:
+def negated(valence: Score, arousal: Score) -> tuple[Score, Score]:
     """A word's scores after a negation: "not happy" is nearly sad, but "not sad" is hardly happy."""
-    return valence * (-0.75 if valence > 0 else -0.25), arousal * -0.5
+    return valence * (-0.25 - 0.5 * (valence > 0)), arousal * -0.5
 
 
 @cache

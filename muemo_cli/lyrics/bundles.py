@@ -1,6 +1,6 @@
 """Many songs as one input. A song takes less time to measure than to hand to a worker, so thousands go in bundles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from muemo_cli.errors import MuemoError
 from muemo_cli.lyrics.cleaning import Song
 from muemo_cli.lyrics.extractor import Cell, LyricsExtractor, read_song
+from muemo_cli.lyrics.lrc import MAX_CHARACTERS
 from muemo_cli.tables.rows import Rows, Source, as_text
 
 BUNDLED_FROM = 1000
@@ -54,27 +55,41 @@ class BundleExtractor:
     def __call__(self, bundle: Source) -> Rows:
         assert isinstance(bundle, Bundle)
         names = self.extractor.names
-        blocks: list[Any] = []
-        records: list[dict[str, Any]] = []
-        for member, song in zip(bundle.members, list(map(_read, bundle.members)), strict=True):
-            rows = self._rows(member, song)
-            blocks.append(rows.values if len(rows.names) else np.full((len(rows.values), len(names)), np.nan))
-            own = {"id": member.id, "path": as_text(member.path)}
-            records += [
-                own | dict(zip(rows.fields, cells, strict=True)) for cells in zip(*rows.fields.values(), strict=True)
-            ]
-        fields = dict.fromkeys(name for record in records for name in record)
-        return Rows(names, np.concatenate(blocks), {name: [one.get(name) for one in records] for name in fields})
+        results = [rows for group in _groups(bundle.members) for rows in self._rows(group)]
+        sizes = [len(rows.values) for rows in results]
+        fields: dict[str, Sequence[Any]] = {
+            "id": [one.id for one, size in zip(bundle.members, sizes, strict=True) for _ in range(size)],
+            "path": [as_text(one.path) for one, size in zip(bundle.members, sizes, strict=True) for _ in range(size)],
+        }
+        for name in dict.fromkeys(name for rows in results for name in rows.fields):
+            fields[name] = [cell for rows in results for cell in rows.fields.get(name) or [None] * len(rows.values)]
+        blank = np.full((1, len(names)), np.nan)
+        return Rows(
+            names, np.concatenate([blank if "error" in rows.fields else rows.values for rows in results]), fields
+        )
 
-    def _rows(self, member: Member, song: Song | Rows) -> Rows:
+    def _rows(self, songs: list[tuple[str, Song | Rows]]) -> list[Rows]:
+        """Each song's rows. One that fails does not take the others with it."""
+        good = [(name, song) for name, song in songs if isinstance(song, Song)]
         try:
-            return song if isinstance(song, Rows) else self.extractor.rows(member.id, song)
+            measured = iter(self.extractor.rows(good) if good else ())
         except MuemoError as error:
-            return Rows.failure(str(error))
+            return [self._rows([song])[0] for song in songs] if len(songs) > 1 else [Rows.failure(str(error))]
+        return [song if isinstance(song, Rows) else next(measured) for _, song in songs]
 
 
-def _read(member: Member) -> Song | Rows:
-    try:
-        return read_song(member.path, member.text)
-    except (MuemoError, OSError) as error:
-        return Rows.failure(getattr(error, "strerror", None) or str(error))
+def _groups(members: Sequence[Member]) -> Iterator[list[tuple[str, Song | Rows]]]:
+    """The songs, or their failures, in groups that are small enough to measure at once."""
+    group: list[tuple[str, Song | Rows]] = []
+    size = 0
+    for member in members:
+        try:
+            song = read_song(member.path, member.text)
+            size += len("".join(song.lines()))
+            group.append((member.id, song))
+        except (MuemoError, OSError) as error:
+            group.append((member.id, Rows.failure(getattr(error, "strerror", None) or str(error))))
+        if size > MAX_CHARACTERS:
+            yield group
+            group, size = [], 0
+    yield group

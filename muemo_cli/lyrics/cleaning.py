@@ -16,15 +16,20 @@ _TIMES = re.compile(r" [x×] ?\d{1,2}$", re.IGNORECASE)
 _TITLE_DASH = re.compile(r" [-–—]+ |(?<=[^\x00-\x7f]) ?[-–—]+ ?")
 _WORD = re.compile(r"[^\W_]")
 # In the body of a song, only a line with one of these openings or characters needs a closer look.
-_ODD_OPENING = re.compile(
-    r"\n(?:[^a-z'\"]|pre|post|chorus|verse|bridge|intro|outro|hook|refrain|inter|instr|coda|solo|repeat|spoken|rap\b"
-    r"|guitar|end\b|you might also|embed|see .{1,40} live|get tickets|lyrics|no lyrics|written|produced|composed"
-    r"|copyright|all rights|first v|second v|this song is|x ?\d|['\"]\W*$)"
+_OPENINGS = (
+    r"pre\W?[ch]|post|chorus|verse|bridge|intro|outro|hook|refrain|inter|instr|coda|solo|repeat|spoken|rap\b|ad\W?lib"
+    r"|guitar|piano|sax|drum|bass|end(?:ing)?\W*$|you might also|embed|see .{1,40} live|get tickets|lyrics|no lyrics"
+    r"|written|produced|composed|copyright|all rights|(?:first|second|third|last|final) [vc]|this song is|x ?\d"
 )
-_PLAIN = string.ascii_lowercase + " \n',.?!\";-"
-_ODD_CHARACTER = re.compile(f"[^{_PLAIN[:-1]}\u2018-\u201d-].*")
+_ODD = (
+    re.compile(rf"\n(?:[^a-z'\"(‘“]|['\"(‘“]\W*$|{_OPENINGS})", re.MULTILINE),
+    re.compile(rf"\( ?(?:[^a-z' ]|music|words|break|drop|the end|fade|skit|end\b|{_OPENINGS})", re.MULTILINE),
+    re.compile(r"\.(?:com|net|org|cn)"),
+    re.compile(r"x ?\d"),
+)
+_PLAIN = string.ascii_lowercase + string.digits + " \n'`,.?!\";()-"
 _PLAIN_BYTES = _PLAIN.encode()
-_ADDRESS = re.compile(r"\.(?:com|net|org|cn)")
+_ODD_CHARACTER = re.compile(f"[^‘’“”…＇{_PLAIN}].*")
 _QUICK_SECONDS = 1.0
 _LONGEST_CLUTTER = 300
 _MOST_TITLE_LINES = 3
@@ -107,6 +112,8 @@ class _Cleaner:
         if self.chinese and any(self.sheet.stamps):
             self._drop_translations()
             self._learn_timed_singers()
+        if self.singers and not self.chinese:
+            self.unusual = sorted({*self.unusual, *(at for at, line in enumerate(self.lines) if line[:1] == "(")})
         for at in self.unusual:
             if self.lines[at]:
                 credit = clutter.is_credit(self.plain[at], at_edge=False)
@@ -309,7 +316,7 @@ def _is_chinese(line: str) -> bool:
 def _unusual_lines(text: str) -> list[int]:
     """The numbers of the lines that might not be sung as they stand."""
     text = "\n" + text.lower()
-    found = [*_ODD_OPENING.finditer(text), *_ADDRESS.finditer(text)]
+    found = [one for pattern in _ODD for one in pattern.finditer(text)]
     if not text.isascii() or text.encode().translate(None, _PLAIN_BYTES):
         found += _ODD_CHARACTER.finditer(text)
     numbers, line, last = set(), -1, 0

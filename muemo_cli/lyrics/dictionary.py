@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 Entry = tuple[tuple[int, float], ...]
@@ -35,13 +36,16 @@ class Dictionary:
     averaged: bool = False
     """A column is the mean score of the words that have one, rather than a share of all words."""
 
+    @cached_property
+    def _stem_sizes(self) -> list[int]:
+        return sorted({len(word) - 1 for word in self.words if word.endswith("*")})
+
     def pattern(self, word: str) -> str | None:
         """The pattern that takes a word. As in the `liwc` package, the shortest wildcard comes first."""
-        words = self.words
-        for end in range(1, min(len(word), MAX_STEM) + 1):
-            if word[:end] + "*" in words:
+        for end in self._stem_sizes:
+            if end <= len(word) and word[:end] + "*" in self.words:
                 return word[:end] + "*"
-        return word if word in words else None
+        return word if word in self.words else None
 
     def entry(self, word: str) -> Entry | None:
         """What a word counts as on its own; None if it is unknown."""

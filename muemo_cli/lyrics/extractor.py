@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
 from muemo_cli.lyrics import lrc
 from muemo_cli.lyrics.cleaning import Song, clean
@@ -23,6 +24,8 @@ MAX_MEGABYTES = 4
 MAX_WINDOWS = 100_000
 
 _SIGNAL = "this holds numbers, not lyrics; `muemo extract-physio` reads signals"
+_UNCUT = "the lyrics have no timestamps, so this row is the whole song"
+_UNTIMED = "the lyrics have no timestamps, so they cannot be cut into segments"
 _UNSUPPORTED = "the language is neither English nor Chinese (see --language)"
 
 
@@ -54,45 +57,57 @@ class LyricsExtractor:
         return {name: value for name, value in vars(self).items() if name != "_measurer"}
 
     def __call__(self, source: Source) -> Rows:
-        return self.rows(source.id, read_song(source.path, source.text if isinstance(source, Cell) else None))
+        return self.rows([(source.id, read_song(source.path, source.text if isinstance(source, Cell) else None))])[0]
 
-    def rows(self, name: str, song: Song) -> Rows:
-        """The rows of the song whose id is `name`."""
-        lines = song.lines()
-        whole = self._measurer.tokens(lines)
-        language = self._measurer.language(whole) if self.language == "auto" else self.language
-        supported = language not in (None, "other")
-        reason = song.reason or (None if whole.words else "there are no words")
-        note = reason
-        if not reason and not language:
-            note = _UNSUPPORTED
-            reason = None if self._measurer.own_dictionary_fits(whole) else note
-        stretches, fields = self._cut(name, song, lines)
-        values = np.full((len(stretches), len(self.names)), np.nan)
-        notes = [note] * len(stretches)
-        for row, stretch in enumerate(stretches):
-            if stretch is None:
-                notes[row] = note or "the lyrics have no timestamps, so they cannot be cut into segments"
-            elif not reason and not self.show_text:
-                tokens = whole if stretch is lines else self._measurer.tokens(stretch)
-                values[row] = self._measurer.measure(tokens, supported=supported)
-                notes[row] = note if tokens.words else "no line starts in this stretch"
-        if self.window and not fields:
-            notes = [notes[0] or "the lyrics have no timestamps, so this row is the whole song"]
-        fields |= {"language": [language if whole.words else None] * len(stretches), "notes": notes}
-        if self.show_text:
-            fields["text"] = ["\n".join(stretch or ()) or None for stretch in stretches]
-        return Rows(self.names, values, fields)
+    def rows(self, songs: Sequence[tuple[str, Song]]) -> list[Rows]:
+        """The rows of each of some songs, given with their ids."""
+        measurer = self._measurer
+        lines = [song.lines() for _, song in songs]
+        whole = measurer.tokens(lines)
+        languages = measurer.languages(whole) if self.language == "auto" else [self.language] * len(songs)
+        supported = [language not in (None, "other") for language in languages]
+        fits = [True] * len(songs) if all(languages) else measurer.own_dictionary_fits(whole)
+        values = np.empty((len(songs), 0)) if self.show_text else measurer.measure(whole, supported)
+        results = []
+        for at, ((name, song), words) in enumerate(zip(songs, whole.words.tolist(), strict=True)):
+            language = languages[at] if words else None
+            note = song.reason or (None if language else _UNSUPPORTED if words else "there are no words")
+            usable = bool(words and (language or fits[at])) and not self.show_text
+            if cut := self._cut(name, song):
+                rows = self._cut_rows(*cut, note, usable=usable, supported=supported[at])
+            else:
+                rows = Rows(self.names, values[at : at + 1] if usable else self._blank(1))
+                rows.fields["notes"] = [note or (_UNCUT if self.window else None)]
+            rows.fields["language"] = [language] * len(rows.values)
+            if self.show_text:
+                texts = (cut[1] or [[]] * len(cut[0])) if cut else [lines[at]]
+                rows.fields["text"] = ["\n".join(one) or None for one in texts]
+            results.append(rows)
+        return results
 
-    def _cut(
-        self, name: str, song: Song, lines: list[str]
-    ) -> tuple[Sequence[list[str] | None], dict[str, Sequence[Any]]]:
-        """The lines that start in each window or segment, and the rows' times."""
+    def _blank(self, rows: int) -> Array:
+        return np.full((rows, len(self.names)), np.nan)
+
+    def _cut_rows(
+        self, spans: list[Span], stretches: list[list[str]] | None, note: str | None, *, usable: bool, supported: bool
+    ) -> Rows:
+        values, notes = self._blank(len(spans)), [note or (_UNTIMED if stretches is None else None)] * len(spans)
+        if usable and stretches:
+            step = max(1, min(100, lrc.MAX_CHARACTERS // (1 + max(sum(map(len, one)) for one in stretches))))
+            for first in range(0, len(spans), step):
+                tokens = self._measurer.tokens(stretches[first : first + step])
+                values[first : first + step] = self._measurer.measure(tokens, [supported])
+            notes = [note if one else "no line starts in this stretch" for one in stretches]
+        times: dict[str, Sequence[Any]] = {"start": [span[0] for span in spans], "end": [span[1] for span in spans]}
+        return Rows(self.names, values, times | {"notes": notes})
+
+    def _cut(self, name: str, song: Song) -> tuple[list[Span], list[list[str]] | None] | None:
+        """The windows or segments, with the lines that start in each if the song is timed. None if it stays whole."""
         if self.window is None and self.segments is None:
-            return [lines], {}
+            return None
         timed = song.timed()
         if not timed and self.segments is None:
-            return [lines], {}
+            return None
         starts = [start for start, _ in timed]
         if self.segments is not None:
             spans = [part for span in self.segments.get(name, ()) for part in self._windows(*span)]
@@ -100,9 +115,9 @@ class LyricsExtractor:
             spans = list(self._windows(0.0, length))
         else:
             spans = list(self._windows(0.0, math.inf, last=starts[-1]))
-        cut = [timed[bisect_left(starts, start) : bisect_left(starts, end)] for start, end in spans]
-        stretches = [[line for _, line in stretch] if timed else None for stretch in cut]
-        return stretches, {"start": [span[0] for span in spans], "end": [span[1] for span in spans]}
+        lines = [line for _, line in timed]
+        stretches = [lines[bisect_left(starts, start) : bisect_left(starts, end)] for start, end in spans]
+        return spans, stretches if timed else None
 
     def _windows(self, start: float, end: float, *, last: float = math.inf) -> Iterator[Span]:
         """A span's whole windows that begin by `last`. As with audio, a span shorter than a window stays whole."""

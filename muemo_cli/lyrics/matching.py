@@ -14,7 +14,7 @@ UNKNOWN, CONSUMED = 0, 1
 
 
 class Matcher:
-    """Turns a song's tokens into rows of `weights`, which has one row for each distinct entry met so far."""
+    """Turns tokens into rows of `weights`, which has one row for each distinct entry met so far."""
 
     def __init__(self, dictionary: Dictionary, vocabulary: Vocabulary) -> None:
         self.dictionary, self._words = dictionary, vocabulary.words
@@ -48,11 +48,13 @@ class Matcher:
                 self._apply_phrases(ids.tolist(), starts, rows)
         return rows
 
-    def totals(self, rows: Array) -> Array:
-        """The sum of each column over the tokens."""
-        times = np.bincount(rows)
-        used = (times > 0).nonzero()[0]
-        return np.dot(times.take(used).astype(float), self.weights.take(used, axis=0))
+    def totals(self, rows: Array, owners: Array, songs: int) -> Array:
+        """The sum of each column over each song's tokens, songs by columns."""
+        present = np.bincount(rows, minlength=1) > 0
+        used = present.nonzero()[0]
+        cells = owners * len(used) + (present.cumsum() - 1).take(rows)
+        times = np.bincount(cells, minlength=songs * len(used)).reshape(songs, len(used))
+        return times.astype(float) @ self.weights.take(used, axis=0)
 
     def _word_row(self, word: str) -> int:
         return self._row(self.dictionary.entry(word)) if word[0].isalnum() else UNKNOWN
@@ -94,7 +96,7 @@ class Matcher:
                 rows[start] = self._phrase_rows[key]
 
     def _longest(self, ids: list[int], at: int) -> Pattern:
-        """The longest phrase at a place. The line break that ends every song is in no phrase."""
+        """The longest phrase at a place. The line break that ends every line is in no phrase."""
         found: Pattern = ()
         nodes = [self._tree]
         while nodes:

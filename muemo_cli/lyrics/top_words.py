@@ -36,7 +36,7 @@ def telling_words(songs: Iterable[tuple[str, str]], most: int) -> list[TopWord]:
     present: dict[str, Counter[int]] = defaultdict(Counter)
     sizes: Counter[str] = Counter()
     for group, text in songs:
-        ids = vocabulary.encode(text.split("\n"))
+        ids, _ = vocabulary.encode([text.split("\n")])
         words = ids[vocabulary.kinds[ids] < NUMBER].tolist()
         sung[group].update(words)
         present[group].update(set(words))

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from muemo_cli.arrays import Array
 from muemo_cli.lyrics.builtin import english, lookup
@@ -47,10 +49,26 @@ class Vocabulary(dict[str, bytes]):
         self.kinds = Column(self.words, _kind)
         self.known = Column(self.words, lambda word: lookup(word) is not None)
 
-    def encode(self, lines: Sequence[str]) -> Array:
-        """The numbers of the tokens in `lines`, with a 0 after each line."""
-        chunks = segmented(f" {_END} ".join([*lines, ""])).split()
-        return np.frombuffer(b"".join(map(self.__getitem__, chunks)), "<i8")
+    def encode(self, songs: Sequence[Sequence[str]]) -> tuple[Array, Array]:
+        """The numbers of the tokens in each song's lines, with a 0 after each line, and the song of each token."""
+        texts = [segmented(f" {_END} ".join([*lines, ""])).encode(errors="replace") for lines in songs]
+        # From buffers, since `pa.array` would have every worker import pandas.
+        offsets = pa.py_buffer(np.cumsum([0, *map(len, texts)], dtype=np.int32))
+        split = pc.ascii_split_whitespace(
+            pa.StringArray.from_buffers(len(texts), offsets, pa.py_buffer(b"".join(texts)))
+        )
+        chunks = split.values.dictionary_encode()
+        packed = list(map(self.__getitem__, chunks.dictionary.to_pylist()))
+        # Most chunks are one token, but `love,` is two: spread each chunk's tokens out in its place.
+        sizes, which = (
+            np.fromiter(map(len, packed), np.intp, len(packed)) // 8,
+            np.from_dlpack(chunks.indices).astype(np.intp),
+        )
+        own_sizes = sizes.take(which)
+        ends = np.concatenate([[0], own_sizes.cumsum()])
+        places = np.repeat(sizes.cumsum().take(which) - ends[1:], own_sizes) + np.arange(ends[-1])
+        owners = np.repeat(np.arange(len(songs)), np.diff(ends.take(np.from_dlpack(split.offsets))))
+        return np.frombuffer(b"".join(packed), "<i8").take(places), owners
 
     def __missing__(self, chunk: str) -> bytes:
         packed = self[chunk] = b"".join(map(self._number, words_of(chunk)))

@@ -38,10 +38,12 @@ def test_show_text(shell, tmp_path):
 def test_encodings(tmp_path, fixtures, encoding):
     from opencc import OpenCC
 
+    traditional = OpenCC("s2tw").convert
+
     shutil.copytree(fixtures / "lyrics/zh", tmp_path / "zh")
     for path in (tmp_path / "zh").iterdir():
         text = path.read_text(encoding="utf-8")
-        path.write_bytes((OpenCC("s2tw").convert(text) if encoding == "big5" else text).encode(encoding))
+        path.write_bytes((traditional(text) if encoding == "big5" else text).encode(encoding))
     saved, clean = (extract_lyrics(folder / "zh", jobs=1) for folder in (tmp_path, fixtures / "lyrics"))
     assert saved.drop_columns("path").to_pylist() == clean.drop_columns("path").to_pylist()
 
