@@ -218,6 +218,6 @@ def _top_words(table: pa.Table, by: str | None, top: int) -> pa.Table:
     if left_out := table.num_rows - len(songs):
         log.warning("left out %s with no group, no words or another language", count(left_out, "song"))
     types = (pa.string(), pa.string(), pa.float64(), pa.int64(), pa.int64())
-    schema = pa.schema(zip(TopWord._fields, types, strict=True))
-    words = pa.Table.from_pylist([word._asdict() for word in telling_words(songs, top)], schema)
+    schema = pa.schema(zip(TopWord.__annotations__, types, strict=True))
+    words = pa.Table.from_pylist([vars(word) for word in telling_words(songs, top)], schema)
     return with_metadata(words, content="top_words", by=by, steps=metadata(table)["steps"])

@@ -107,8 +107,8 @@ class _Cleaner:
                 self.lines[at] = ""
         if self.unusual:
             self._learn_singers()
-        self._trim_head()
         self._trim_tail()
+        self._trim_head()
         if self.chinese and any(self.sheet.stamps):
             self._drop_translations()
             self._learn_timed_singers()
@@ -156,13 +156,17 @@ class _Cleaner:
                 waiting.append(at)
 
     def _trim_tail(self) -> None:
+        """Drop the credits at the end. If one short line is all that stands above them, it is the title."""
+        credited = False
         for at in reversed(range(max(0, len(self.lines) - _MOST_EDGE_LINES), len(self.lines))):
             if self.lines[at] and not self._is_edge_credit(at):
                 self.lines[at] = (
                     re.sub(r"(?<=\S)\d*Embed$", "", self.lines[at]) if "Embed" in self.lines[at] else self.lines[at]
                 )
+                if credited and not any(self.lines[:at]) and not clutter.is_sentence(self.plain[at]):
+                    self.lines[at] = ""
                 break
-            self.lines[at] = ""
+            credited, self.lines[at] = credited or bool(self.lines[at]), ""
 
     def _is_edge_credit(self, at: int) -> bool:
         line = self.plain[at]
@@ -170,7 +174,10 @@ class _Cleaner:
         return possible and len(line) <= _LONGEST_CLUTTER and clutter.is_credit(line, at_edge=True)
 
     def _is_other_credit(self, line: str) -> bool:
-        """True of `role: name`, for a role that has no place in our lists."""
+        """True of `role: name`, for a role that has no place in our lists, and of a minor role with no colon."""
+        role, _, name = line.partition(" ")
+        if has_han(role) and 0 < len(name) <= 12 and clutter.is_credit(f"{role}:{name}", at_edge=False):
+            return True
         label, rest = clutter.labelled(line) or ("", "")
         if not rest or self._is_marker(label) or clutter.is_sentence(label):
             return False

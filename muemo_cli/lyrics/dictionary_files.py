@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
+from itertools import chain, product
 
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.lyrics.dictionary import MAX_STEM, Condition, Dictionary, Entry, Pattern, united
@@ -29,6 +29,7 @@ _CATEGORY = re.compile(r"(\d{1,9})\s+(\S.*)")
 _CODE = re.compile(r"(\d{1,9})(?!\S)|(?:\(([\d ]+)\)|<([^<>]+)>) ?(\d{1,9})(?: ?/ ?(\d{1,9}))?(?!\S)")
 _FIRST_CODE = re.compile(r" (?:\d+(?!\S)|\(\d[\d ]*\) ?\d|<[^<>]+> ?\d)")
 _CONTEXT = re.compile(r"\(([\w' *]+)\) ?(\w\S*)")
+_VALUE = re.compile(r"[xX]|[\W_eE]*+\d[\d\WeE]*+")
 _WORD_HEADERS = ("dicterm", "word", "words", "term", "entry", "token", "phrase", "词语", "词", "詞語", "詞")
 _CATEGORY_HEADERS = ("category", "emotion", "sentiment")
 _NOT_SCORES = ("id", "no", "no_", "nr", "number", "index", "")
@@ -159,7 +160,7 @@ def _dic(text: str) -> _Builder:
     saved = re.match(r'[\s",;]*\d+"? ?([,;])', "\n".join(lines[fences[0] + 1 : fences[1]]))
     rows = list(_dic_rows(lines, fences[0] + 1, saved[1] if saved else "\t"))
     codes: dict[int, int] = {}
-    names = []
+    names: list[str] = []
     for number, cells in (row for row in rows if row[0] <= fences[1]):
         category = _CATEGORY.fullmatch(" ".join(cells))
         if not category or int(category[1]) in codes:
@@ -239,11 +240,11 @@ def _table(raw: Sequence[Sequence[str]], *, dicx: bool) -> _Builder:
             raise MuemoError(f"line {number} has more cells than the first; put quotes around a comma in a cell")
         row += [""] * (len(header) - len(row))
     labels = list(map(plain, header))
-    word = next((at for at, label in enumerate(labels) if label in _WORD_HEADERS), None)
+    places = range(len(header))
+    worded = (at for at in places if any(row[at] and _number(row[at]) is None for _, row in body))
+    word = next(chain((at for at in places if labels[at] in _WORD_HEADERS), worded), None)
     if word is None:
-        word = next(
-            (at for at in range(len(header)) if any(row[at] and _number(row[at]) is None for _, row in body)), 0
-        )
+        raise MuemoError("no column holds words; see the formats in docs/lyrics.md")
     others = [at for at, label in enumerate(labels) if at != word and label not in _NOT_SCORES]
     dicx = dicx or labels[word] == "dicterm"
     valued = [at for at in others if dicx or _holds_values([row[at] for _, row in body])]
@@ -289,7 +290,7 @@ def _is_header(row: list[str]) -> bool:
 def _holds_values(cells: list[str]) -> bool:
     """True of a column that is mostly numbers or X: a part of speech or a gloss is not a score."""
     filled = [cell for cell in cells if cell.lower() not in MISSING]
-    return 2 * sum(cell.lower() == "x" or _number(cell) is not None for cell in filled) >= max(1, len(filled))
+    return 2 * sum(_VALUE.fullmatch(cell) is not None for cell in filled) >= max(1, len(filled))
 
 
 def _number(cell: str) -> float | None:

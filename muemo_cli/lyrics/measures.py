@@ -92,7 +92,7 @@ class Measurer:
         return np.column_stack(parts)
 
 
-def _language(tally: list[int], known: list[float]) -> str | None:
+def _language(tally: list[int], known: Sequence[float]) -> str | None:
     lettered = sum(tally[:NUMBER])
     if tally[KANA] > 0.2 * (tally[KANA] + tally[CHINESE]) and tally[KANA] > 0.1 * lettered:
         return None

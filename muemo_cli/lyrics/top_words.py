@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from muemo_cli.lyrics.builtin import counts_in, lookup
 from muemo_cli.lyrics.vocabulary import NUMBER, Vocabulary
@@ -12,7 +12,8 @@ _PRIOR_SHARE = 0.1
 """The prior holds as many words as this share of the whole collection."""
 
 
-class TopWord(NamedTuple):
+@dataclass
+class TopWord:
     """One word of one group."""
 
     group: str
@@ -28,7 +29,7 @@ def telling_words(songs: Iterable[tuple[str, str]], most: int) -> list[TopWord]:
     """The `most` highest-scoring words of each group, from pairs of a group and a song's cleaned text.
 
     The score is the z-score of the log-odds of a word in the group against all the others, with the whole collection
-    as the prior (Monroe, Colaresi & Quinn 2008). A word counts once per song, so one chorus cannot carry it. With a
+    as the prior. A word counts once per song, so one chorus cannot carry it. With a
     single group, the score is the share of songs that have the word. Grammar and sung syllables are left out.
     """
     vocabulary = Vocabulary()

@@ -67,7 +67,7 @@ class Vocabulary(dict[str, bytes]):
         own_sizes = sizes.take(which)
         ends = np.concatenate([[0], own_sizes.cumsum()])
         places = np.repeat(sizes.cumsum().take(which) - ends[1:], own_sizes) + np.arange(ends[-1])
-        owners = np.repeat(np.arange(len(songs)), np.diff(ends.take(np.from_dlpack(split.offsets))))
+        owners = np.repeat(np.arange(len(songs)), np.diff(ends.take(np.from_dlpack(split.offsets).astype(np.intp))))
         return np.frombuffer(b"".join(packed), "<i8").take(places), owners
 
     def __missing__(self, chunk: str) -> bytes:

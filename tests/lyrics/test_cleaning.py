@@ -130,6 +130,12 @@ def test_a_song_may_open_with_its_title():
     assert kept("[ti:Slow canal]", "[00:00]Slow canal", f"[00:15]{EN[0]}") == [EN[0]]
 
 
+def test_credits_around_a_short_song():
+    assert kept(*ZH, "作词：示例", "作曲：示例") == ZH
+    assert kept("作词：示例", "吉他 样本", *ZH) == ZH
+    assert kept("屋顶", "作曲：示例") == []
+
+
 def test_translations_are_not_sung():
     assert kept(f"[00:05]{EN[0]}", f"[00:05]{ZH[0]}", f"[00:09]{EN[1]}", f"[00:09]{ZH[1]}") == EN
 

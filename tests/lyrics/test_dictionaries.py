@@ -52,6 +52,8 @@ def test_indented_hierarchy(measure):
         ("d.dic", "%\n" + "".join(f"{n}\tc{n}\n" for n in range(1001)) + "%\na\t1", "1,000 categories"),
         ("d.dicx", "DicTerm,one\nsad,X\nglad,yes", "line 3"),
         ("d.csv", "word,score\nsad,-1\nbad,-2\nglad,high", "line 4"),
+        ("d.csv", "word,a,b\nsad,(1),1\nbad,(2),2\nglad,3,3", "line 2"),
+        ("d.csv", "a,b\n1,2\n3,4", "no column holds words"),
         ("punctuation.dic", "%\n1\tcomma\n%\nsad\t1", "rename the file"),
     ],
     ids=lambda value: value[:20],
