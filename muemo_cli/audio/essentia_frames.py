@@ -4,7 +4,6 @@ Every algorithm is made anew for each clip, since several of them remember what 
 """
 
 import ctypes
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -23,7 +22,6 @@ standard = require("essentia.standard", extra="essentia")
 RATE = 44100
 SIZE, HOP, PADDED = 1102, 441, 2048
 TONAL_SIZE, TONAL_HOP = 4096, 2048
-_ONSET_HOP = 512  # MusicExtractor takes the clip's length from the number of these frames
 _FRAMES_PER_BLOCK = 256
 _ENERGY_BANDS = {"low": (20, 150), "middle_low": (150, 800), "middle_high": (800, 4000), "high": (4000, 20000)}
 _BEAT_BANDS = [0, 200, 400, 800, 1600, 3200, 22000]
@@ -111,10 +109,7 @@ def rhythm(samples: Array) -> Values:
     values = {
         "bpm": _usual_tempo(60 / intervals),
         "tempo": 60 / intervals,
-        "onset_rate": len(standard.OnsetRate()(samples)[0])
-        * RATE
-        / _ONSET_HOP
-        / (math.ceil(len(samples) / _ONSET_HOP) + 1),
+        "onset_rate": _onset_rate(samples),
         "danceability": standard.Danceability()(samples)[0],
         "dynamic_complexity": standard.DynamicComplexity()(samples)[0],
         "beats_loudness_band_ratio": bands,
@@ -122,6 +117,12 @@ def rhythm(samples: Array) -> Values:
     for peak, row in zip(("first", "second"), histogram, strict=True):
         values |= {f"bpm_histogram_{peak}_peak_{n}": v for n, v in zip(("bpm", "weight", "spread"), row, strict=True)}
     return {name: np.asarray(value) for name, value in values.items()}
+
+
+def _onset_rate(samples: Array) -> float:
+    """As in MusicExtractor, the frames are centred, and their number gives the clip's length."""
+    padded = _padded(samples, 1024, 512)
+    return len(standard.OnsetRate()(padded)[0]) * RATE / (len(padded) - 512)
 
 
 def _usual_tempo(tempi: Array) -> float:
@@ -193,9 +194,13 @@ def _shape(prefix: str, extent: float) -> Callable[[Iterable[Array]], Values]:
     return lambda rows: dict(zip(names, _each(shape, map(moments, rows)).T, strict=True))
 
 
+def _padded(samples: Array, size: int, hop: int) -> Array:
+    """Padded for frames centred on every multiple of `hop`, up to the first that reaches the end of the samples."""
+    return np.pad(samples, (size // 2, size // 2 + -len(samples) % hop))
+
+
 def _blocks(samples: Array, size: int, hop: int) -> Iterator[Array]:
-    """Frames centred on every multiple of `hop`, up to the first that reaches the end of the samples."""
-    framed = frames(np.pad(samples, (size // 2, size // 2 + -len(samples) % hop)), size, hop)
+    framed = frames(_padded(samples, size, hop), size, hop)
     return (framed[at : at + _FRAMES_PER_BLOCK] for at in range(0, len(framed), _FRAMES_PER_BLOCK))
 
 

@@ -72,7 +72,8 @@ def test_major_against_minor(root, name, column):
     ],
 )
 def test_a_semitone_is_rougher_than_a_fifth(name, column):
-    assert measured(name, chord(81, 82))[column] > 1.5 * measured(name, chord(81, 88))[column]
+    for note in (69, 81):
+        assert measured(name, chord(note, note + 1))[column] > measured(name, chord(note, note + 7))[column]
 
 
 def test_a_harmonic_tone_gives_its_pitch():

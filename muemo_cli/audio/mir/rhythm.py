@@ -21,8 +21,8 @@ from muemo_cli.audio.mir.statistics import autocorrelation
 from muemo_cli.audio.spectra import frames
 
 ONSET_RATE = 100
-_BARK_EDGES = (100, 200, 300, 400, 510, 630, 770, 920, 1080, 1270, 1480, 1720, 2000, 2320, 2700, 3150, 3700, 4400)
-_BARK_EDGES += (5300, 6400, 7700, 9500, 12000, 15500)
+_BARK_EDGES = [100, 200, 300, 400, 510, 630, 770, 920, 1080, 1270, 1480, 1720, 2000, 2320, 2700, 3150, 3700, 4400]
+_BARK_EDGES += [5300, 6400, 7700, 9500, 12000, 15500]
 
 
 def onset_curves(samples: Array, rate: int) -> tuple[Array, Array]:
