@@ -99,8 +99,6 @@ def crossval(
     series = []
     for problem in problems(rows, target, features, group, task=task, refit=refit, needed=needed, sets=sets):
         check_learners(problem, learners)
-        if refit:
-            refuse_lost_recipe(problem)
         ways = preparations([*problem.data.features, *problem.recipe.outputs], groups, scales, methods, reduction)
         if across:
             problem = transfer.standardised(problem, across)
@@ -141,7 +139,12 @@ def crossval(
 
 def _prepared(problem: Problem, way: Preparation, refit: bool, seed: int) -> list[tuple[Problem, list[Step]]]:
     """The problem with the steps to fit in each fold; without `refit`, after they have been fitted on all rows."""
-    steps = [*problem.recipe.steps, *way.steps]
+    recipe = problem.recipe
+    for step in way.steps:
+        recipe = recipe.then(step)
+    if refit:
+        refuse_lost_recipe(recipe)
+    steps = recipe.steps
     if refit or not steps:
         return [(problem, steps)]
     return [(replace(own, data=fit_steps(own.data, steps, seed).data), []) for own in problem.each()]

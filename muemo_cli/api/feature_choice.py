@@ -43,7 +43,7 @@ def choose_features(
     prefixed = [n for n in table.column_names if n.startswith(PREFIXES) and n not in labels and _measured(table, n)]
     sure = {*prefixed, *known} - barred
     every = list(dict.fromkeys([*(name for name in table.column_names if name in sure), *numeric, *known]))
-    chosen, passed = set() if globs else sure, set()
+    chosen, passed = set() if globs else sure, set[str]()
     for glob in globs:
         matched = [glob] if glob in every else [name for name in every if fnmatchcase(name, glob)]
         if not matched:

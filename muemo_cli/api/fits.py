@@ -14,7 +14,7 @@ from muemo_cli.learn.pipeline import Pipeline
 from muemo_cli.learn.training import Training
 from muemo_cli.messages import progress
 from muemo_cli.tables.files import PathLike
-from muemo_cli.tables.recipe import GUIDED
+from muemo_cli.tables.recipe import GUIDED, Recipe
 
 _QUICK_VALUES = 3_000_000
 """Closed-form fits on fewer values than this, all told, are done before workers could start."""
@@ -67,11 +67,11 @@ def check_learners(problem: Problem, learners: Sequence[Choice]) -> None:
                 )
 
 
-def refuse_lost_recipe(problem: Problem) -> None:
+def refuse_lost_recipe(recipe: Recipe) -> None:
     """Stop if the labels have already had a hand in the features."""
-    if problem.recipe.lost:
+    if recipe.lost:
         raise MuemoError(
-            f"scores on this table would be inflated: {problem.recipe.lost}. "
+            f"scores on this table would be inflated: {recipe.lost}. "
             "Pipe `reduce` straight in, or keep its output as Parquet; --no-refit scores it anyway"
         )
 
@@ -87,7 +87,7 @@ def fold_fits(
     problem: Problem, learner: Choice, splits: Sequence[Split], seed: int, workers: Workers
 ) -> Iterator[FoldFit]:
     """The recipe and the learner as fitted in each fold, for one of `Problem.each()`."""
-    refuse_lost_recipe(problem)
+    refuse_lost_recipe(problem.recipe)
     check_learners(problem, [learner])
     trials = [Trial(0, problem.recipe.steps, [learner], split, keep=True) for split in splits]
     for (outcome,), split in zip(workers.outcomes([problem.data], trials, seed), splits, strict=True):

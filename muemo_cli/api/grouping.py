@@ -61,7 +61,8 @@ def grouping(table: pa.Table, asked: Sequence[str], x: Array) -> Grouping:
         own = linked(recordings, _values(table, column, ids, lump=may_cross) if values is None else values)
         for index, factor in enumerate(factors):
             both = linked(factor, own)
-            if both.max() == min(factor.max(), own.max()) > 0 or np.bincount(both).max() <= _LARGEST * len(both):
+            nested = both.max() == factor.max() or (may_cross and both.max() == own.max() > 0)
+            if nested or np.bincount(both).max() <= max(_LARGEST * len(both), np.bincount(factor).max()):
                 factors[index] = both
                 used[index] += [column] * bool(both.max() < factor.max() or may_cross)
                 return True
@@ -77,8 +78,9 @@ def grouping(table: pa.Table, asked: Sequence[str], x: Array) -> Grouping:
                 raise MuemoError(f"--group {column} {cause}, so no fold could be new; name another column")
     else:
         for column in filter(None, (find_column(table, work) for work in WORKS)):
-            if (values := codes(table, column)).max() > 0:
-                add(column, may_cross=not factors, values=values if factors else None)
+            values = codes(table, column)
+            if values.max() > 0 and not add(column, may_cross=not factors, values=values if factors else None):
+                log.warning("rows with the same %s may be in different folds; --group %s prevents that", column, column)
         if name and name not in WORKS:
             add(name, may_cross=True, values=ids)
         if listener and codes(table, listener).max() > 0:

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from muemo_cli.api.feature_choice import choose_features
-from muemo_cli.api.grouping import Grouping, grouping
-from muemo_cli.api.targets import Truth, check_variety, target_names, truths
+from muemo_cli.api.grouping import Grouping, codes, grouping
+from muemo_cli.api.targets import LARGEST_VALUE, Truth, check_variety, target_names, truths
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.learn.steps import matches
@@ -22,7 +22,6 @@ from muemo_cli.tables.read import TableLike, read_table
 from muemo_cli.tables.recipe import Recipe, Step, originals, recipe_of, unreduced, without
 
 FEWEST_ROWS = 4
-_LARGEST_VALUE = 1e100
 _SAMPLED_ROWS = 2000
 
 
@@ -60,10 +59,10 @@ def labelled_table(table: TableLike, labels: TableLike | None, id_column: str | 
 
 
 def feature_matrix(table: pa.Table, names: Sequence[str]) -> Array:
-    """Rows by features. A value too large to square is as good as infinite, and so is missing."""
+    """Rows by features, with NaN for what is missing or infinite."""
     x = columns.matrix(table, names)
     for column in x.T:
-        column[np.abs(column) > _LARGEST_VALUE] = np.nan
+        column[np.abs(column) > LARGEST_VALUE] = np.nan
     return x
 
 
@@ -121,7 +120,7 @@ def _usable(table: pa.Table, x: Array, names: list[str], needed: Sequence[str], 
     for globs in sets:
         if own := [index for index, name in enumerate(names) if matches(name, globs)]:
             tests[" or ".join(globs)] = known[:, own].any(axis=1)
-    tests |= {name: table[name].is_valid().to_numpy() for name in needed}
+    tests |= {name: codes(table, name) >= 0 for name in needed}
     usable = np.ones(len(x), dtype=bool)
     for what, has in tests.items():
         if lacking := int((usable & ~has).sum()):
@@ -158,7 +157,7 @@ def _problem(
         x, table = x[rows], table.filter(rows)
     if not np.subtract(*extremes(x)).any():
         raise MuemoError(f"every feature is constant ({listing(names, 3)}), so there is nothing to learn from")
-    classes = [name for name, seen in zip(truth.classes, y.any(axis=0), strict=False) if seen]
+    classes = [name for name, size in zip(truth.classes, y.sum(axis=0), strict=False) if size]
     if classes:
         y = y[:, y.any(axis=0)]
     step = max(1, len(x) // _SAMPLED_ROWS)

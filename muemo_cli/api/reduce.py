@@ -166,7 +166,7 @@ def _choose(shared: tuple[Sequence[Step], int], data: Training) -> tuple[Sequenc
 
 def _replaced(table: pa.Table, names: Sequence[str], made: dict[str, pa.Array]) -> pa.Table:
     """The table with `made` where the first of `names` was, and without the rest of those."""
-    columns, gone = {}, set(names)
+    columns, gone = dict[str, pa.Array](), set(names)
     for name in table.column_names:
         if name == names[0]:
             columns |= made

@@ -1,6 +1,7 @@
 """The outer folds of a cross-validation."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Scheme:
             )
         if (self.folds is not None and self.folds < 2) or not 1 <= self.repeats <= MOST_SPLITS:
             raise UsageError(f"--folds must be 2 or more, and --repeats from 1 to {MOST_SPLITS:,}")
-        if self.test_size is not None and not 0 < self.test_size < 1:
+        if self.test_size is not None and not 0.001 <= self.test_size <= 0.999:
             raise UsageError("--test-size is the share of rows to test on, such as 0.2")
 
     def splits(self, problem: Problem, seed: int) -> list[Split]:
@@ -91,16 +92,17 @@ class Scheme:
 
     def _drawn(self, problem: Problem, strata: Array | None, folds: int, seed: int, repeat: int) -> list[Split]:
         factors = problem.data.factors
-        if self.test_size is not None:
-            # The test set is some out of many small folds, which keeps it grouped and stratified.
-            folds = 100
+        share = (self.test_size or 0) ** (1 / len(factors))
+        if share:
+            # The test set is some of the folds, such as three out of ten, which keeps it grouped and stratified.
+            folds = max(2, Fraction(share).limit_denominator(20 if 0.05 <= share <= 0.95 else 1000).denominator)
         drawn = [
             group_folds(factor, folds, seed) if strata is None else stratified_folds(factor, strata, folds, seed)
             for factor in factors
         ]
         if self.test_size is None:
             return splits_of(drawn, repeat)
-        share, held = self.test_size ** (1 / len(factors)), []
+        held = []
         for own in drawn:
             reached = np.cumsum(np.bincount(own))[:-1] / len(own)
             held.append((own <= np.abs(reached - share).argmin()).astype(int))

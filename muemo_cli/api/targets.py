@@ -28,6 +28,9 @@ from muemo_cli.tables.columns import (
 TASKS = ("regression", "classification", "shares")
 SHARE = "share_"
 MOST_CLASSES = 200
+LARGEST_VALUE = 1e70
+"""A larger number would overflow in a fit, so it counts as infinite."""
+_USUAL = ("valence", "arousal", "energy")
 _FEW_CODES = 12
 _CODED = re.compile(r"(^|_)(quadrant|class|cluster|category|label|code|genre|mood|emotion|type|condition|q)s?$")
 
@@ -54,9 +57,7 @@ def target_names(table: pa.Table, target: Names | None, task: str | None, earlie
     shares = [name for name in table.column_names if name.startswith(SHARE)]
     asked = split_names(target) or (shares if task == "shares" else earlier)
     if not asked and task != "shares":
-        asked = [
-            name for name in ("valence", "arousal", "energy") if name in table.column_names and _rated(table, name)
-        ]
+        asked = [name for name in _USUAL if name in table.column_names and _rated(table, name)]
         asked = [name for name in asked if name != "energy" or "arousal" not in asked] or shares
     if not asked:
         others = [f.name for f in table.schema if not f.name.startswith(PREFIXES) and not pa.types.is_nested(f.type)]
@@ -124,7 +125,12 @@ def _task(table: pa.Table, name: str) -> str:
         return "classification"
     values = _ratings(table, name)
     codes = np.unique(values[np.isfinite(values)])
-    if 1 < len(codes) <= _FEW_CODES and (codes == codes.round()).all() and _CODED.search(plain(name)):
+    few = 1 < len(codes) <= _FEW_CODES and (codes == codes.round()).all()
+    # Codes may be stored as text, as R's factors are. But a word for "missing" among them points to ratings.
+    spelt = not is_numeric(table[name].type) and np.isnan(values).sum() == table[name].null_count
+    if few and spelt and name not in _USUAL:
+        return "classification"
+    if few and _CODED.search(plain(name)):
         raise MuemoError(
             f"{name} holds {listing(f'{code:g}' for code in codes)}, which could be classes or amounts; "
             "add --task classification or --task regression"
@@ -147,7 +153,8 @@ def _ratings(table: pa.Table, name: str) -> Array:
                     "correct it, leave it empty, or add --task classification"
                 )
         table = pa.table({name: typed})
-    return numbers(table, name)
+    values = numbers(table, name)
+    return np.where(np.abs(values) > LARGEST_VALUE, np.nan, values)
 
 
 def _classes(table: pa.Table, name: str) -> Truth:

@@ -32,4 +32,4 @@ class Reducing:
         float | None, Option(metavar="SHARE", help="pca, representative: explain this much of the variance.")
     ] = None
     per_family: Annotated[bool, Option("--per-family", help="pca: up to 50 components of each family.")] = False
-    pick: Annotated[str | None, Option(metavar="first-peak|best", help="rfe: which size on its curve to take.")] = None
+    pick: Annotated[str | None, Option(metavar="NAME", help="rfe: first-peak (the default), any-peak or best.")] = None

@@ -12,8 +12,10 @@ from muemo_cli.learn.reducers import Keep, how_many, relevance, varying
 from muemo_cli.learn.training import Training
 from muemo_cli.learn.transforms import Filled
 
-PICKS = ("first-peak", "best")
+PICKS = ("first-peak", "any-peak", "best")
 PEAK_DISTANCE = 20
+PLATEAU = 0.01
+"""`first-peak` passes over a peak that is further than this below the best score, as a bump on the way up."""
 MOST_MISSING = 0.2
 PREFILTER = 0.2
 _SHRINK = 0.12
@@ -75,7 +77,8 @@ def _curve(data: Training, sizes: Sequence[int], pick: str, seed: int) -> Curve 
             row[index] = wrong.mean() / (1 if data.classify else data.y.var(axis=0).mean())
     rising, by_fold = np.array(sizes[::-1]), 1 - losses[:, ::-1]
     scores = np.average(by_fold, axis=0, weights=[len(split.test) for split in splits])
-    chosen = int(rising[scores.argmax()]) if pick == "best" else first_peak(rising, scores)
+    floor = scores.max() - {"first-peak": PLATEAU, "any-peak": np.inf, "best": 0}[pick]
+    chosen = first_peak(rising, np.where(scores >= floor, scores, -np.inf))
     return Curve(rising.tolist(), scores.tolist(), by_fold.std(axis=0).tolist(), chosen)
 
 

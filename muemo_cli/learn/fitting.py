@@ -75,7 +75,7 @@ def _search(data: Training, choice: Choice, seed: int) -> dict[str, Any]:
 def _fit_one(data: Training, name: str, params: dict[str, Any], seed: int) -> Pipeline:
     learner, classes = LEARNERS[name], None
     if data.classify and not (seen := data.y.any(axis=0)).all():
-        data, classes = replace(data, y=data.y[:, seen]), np.eye(len(seen))[seen]
+        data, classes = replace(data, y=data.y[:, seen]), np.eye(data.y.shape[1])[seen]
     transforms: list[Any] = []
     if learner.scale:
         transforms.append(Filled.fit(data.x, learner.scale, np.isin(data.features, list(data.scaled))))

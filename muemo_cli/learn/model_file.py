@@ -64,7 +64,7 @@ def load_model(path: PathLike) -> Model:
             if header["format"] > MODEL_FORMAT:
                 raise MuemoError(f"{path} was written by muemo {header['version']}, in a newer format; upgrade muemo")
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if header.keys() != {"format", "version", "model"} and header.pop("crc32") != _checksum(header, arrays):
+        if header.pop("crc32") != _checksum(header, arrays):
             raise ValueError("wrong checksum")
         model = _decode(header["model"], arrays)
         if not isinstance(model, Model):
@@ -85,7 +85,7 @@ def _checksum(header: dict[str, Any], arrays: dict[str, Array]) -> int:
     """The CRC-32 of the description, and of each array's name, type, shape and bytes."""
     crc = zlib.crc32(json.dumps(header).encode())
     for name, array in sorted(arrays.items()):
-        crc = zlib.crc32(array, zlib.crc32(f"{name} {array.dtype.name} {array.shape}".encode(), crc))
+        crc = zlib.crc32(array.data, zlib.crc32(f"{name} {array.dtype.name} {array.shape}".encode(), crc))
     return crc
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from muemo_cli.arrays import Array
 from muemo_cli.audio.mir.compiled import compiled
 
-TREES = 50
+TREES = 100
 MOST_ROWS = 4000
 """With more rows than this, each tree is grown on a sample of this many."""
 

@@ -56,8 +56,14 @@ class Recipe:
 
     def then(self, step: Step) -> "Recipe":
         """With one more step. Naming a feature that the labels chose makes that choice final, and so a loss."""
-        choices = [one.method for one in self.steps if one.method in (*GUIDED, "pca")]
-        named = [name for name in step.globs if name in self.outputs and choices[-1:] not in ([], ["pca"])]
+        projected, chosen = set[str](), set[str]()
+        for one in self.steps:
+            inputs = set(one.inputs or ())
+            if one.method == "pca":
+                projected |= inputs
+            elif one.method in GUIDED:
+                chosen |= {*self.outputs} if inputs & projected else inputs & {*self.outputs}
+        named = [name for name in step.globs if name in chosen]
         lost = f"{listing(named, 3)} had been chosen on all rows, and then picked by name"
         lost = lost if named and step.method != "drop" else ""
         return replace(self, steps=[*self.steps, step], lost=self.lost or lost)

@@ -5,6 +5,10 @@ import pyarrow as pa
 import pytest
 
 from muemo_cli import MuemoError, crossval, read_table, reduce, select, train, write_table
+from muemo_cli.api.fits import Workers, fold_fits
+from muemo_cli.api.problem import problems
+from muemo_cli.api.splitting import Scheme
+from muemo_cli.learn.learners import Choice
 from muemo_cli.tables.combine import combine
 from muemo_cli.tables.recipe import GUIDED
 
@@ -93,9 +97,11 @@ def test_a_lost_recipe_stays_lost(small_noise, tmp_path):
 
 def test_naming_the_survivors_is_refused(small_noise):
     reduced = reduce(small_noise, method="filter-correlation", keep=5)
-    survivors = [name for name in reduced.column_names if "_f" in name]
+    survivors = [name for name in reduced.column_names if name.startswith("audio_")]
+    reduced = reduce(reduced, method="pca", features="physio_*")
     for attempt in (
         lambda: crossval(reduced, features=survivors),
+        lambda: crossval(reduced, feature_groups="+".join(survivors)),
         lambda: crossval(select(reduced, features=survivors)),
     ):
         with pytest.raises(MuemoError, match="picked by name"):
@@ -188,3 +194,18 @@ def test_the_pipe(shell, small_noise, tmp_path):
     assert "same id share a fold" in done.stderr
     assert read_table(tmp_path / "p.csv").num_rows == 58
     assert "selected_on" in shell(f"{reducing} --format csv | muemo crossval", code=1).stderr
+
+
+def test_silent_windows_do_not_chain_recordings_together(fingerprints):
+    clips = np.arange(160) // 4
+    table = fingerprints(clips, id=clips.astype(str))
+    silent = {f"audio_f{n}": np.where(np.arange(160) % 4, table[f"audio_f{n}"], -0.5) for n in range(12)}
+    assert problems(fingerprints(clips, id=clips.astype(str), **silent))[0].data.groups.max() == 39
+
+
+def test_each_folds_pipeline_has_not_seen_its_test_rows(fingerprints):
+    clips = np.arange(160) // 4
+    (problem,) = problems(fingerprints(clips, id=clips.astype(str)))
+    fits = list(fold_fits(problem, Choice("knn"), Scheme().splits(problem, 0), 0, Workers(1)))
+    assert sum(len(fit.test.y) for fit in fits) == 160
+    assert not any(np.isin(fit.test.y, fit.pipeline.predictor.y).any() for fit in fits)

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -38,7 +38,9 @@ def command(
 
     if curve and out.output and curve.resolve() == out.output.resolve():
         raise UsageError("two outputs have the same name; give each its own")
-    shared = vars(reducing) | vars(labelling) | {"target": target, "features": features, "task": task, "group": group}
+    shared: dict[str, Any] = (
+        vars(reducing) | vars(labelling) | {"target": target, "features": features, "task": task, "group": group}
+    )
     reduced = reduce(
         table, method=method, scale=scale, reference=reference, curve=curve, seed=seed, jobs=jobs, **shared
     )

@@ -1,5 +1,6 @@
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from muemo_cli.cli.batch import Cluster
 from muemo_cli.cli.modelling import Param, Scale, Task
@@ -38,7 +39,7 @@ def command(
         return out.output or next(name for name in names if not name.exists())
 
     check_output(destination())
-    shared = vars(labelling) | vars(cluster) | {"learner": learner, "param": param, "scale": scale}
+    shared: dict[str, Any] = vars(labelling) | vars(cluster) | {"learner": learner, "param": param, "scale": scale}
     model = train(table, target=target, features=features, task=task, group=group, seed=seed, **shared)
     save_model(model, path := destination())
     log.info("wrote %s", path)
