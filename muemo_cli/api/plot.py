@@ -1,0 +1,195 @@
+"""`plot`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+from matplotlib.figure import Figure
+
+from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
+from muemo_cli.learn.model import Model
+from muemo_cli.messages import log
+from muemo_cli.report.figures.canvas import shown
+from muemo_cli.report.figures.kinds import KINDS, choose
+from muemo_cli.report.figures.request import Request
+from muemo_cli.report.figures.saving import rendered, styled, undrawable
+from muemo_cli.tables.columns import (
+    BOOKKEEPING,
+    KEYS,
+    Names,
+    feature_columns,
+    find_column,
+    need_column,
+    split_names,
+    without_failures,
+)
+from muemo_cli.tables.files import PathLike, check_output, replacing
+from muemo_cli.tables.labels import attach_labels, read_labels
+from muemo_cli.tables.metadata import metadata
+from muemo_cli.tables.read import TableLike, read_table
+
+FORMATS = ("png", "svg", "pdf")
+MOST_TOP = 1000
+_FONT_REMEDY = "install a font that has them (for Chinese on Debian: apt install fonts-noto-cjk), or give --font FILE"
+
+
+def plot(
+    source: TableLike | Model,
+    output: PathLike | BinaryIO | None = None,
+    *,
+    kind: str | None = None,
+    target: Names | None = None,
+    features: Names | None = None,
+    by: str | None = None,
+    top: int | None = None,
+    metric: str | None = None,
+    midpoint: float | Sequence[float] | str | None = None,
+    title: str | None = None,
+    font: str | None = None,
+    format: str | None = None,
+    dpi: int = 300,
+    labels: TableLike | None = None,
+    id_column: str | None = None,
+) -> Figure:
+    """The figure that suits a table or a model, or else the `kind` asked for; written to `output` if there is one.
+
+    `output` is a path, whose extension gives the format, or a binary stream, which gets PNG. `format` overrides either.
+    """
+    path = Path(output) if isinstance(output, str | Path) else None
+    format = _format(path, format)
+    kind = kind and kind.lower().replace("colors", "colours")
+    if kind is not None and kind not in KINDS:
+        raise UsageError(f"there is no kind '{kind}'. {suggestion(kind, KINDS)}")
+    if not 30 <= dpi <= 1200 or (top is not None and not 1 <= top <= MOST_TOP):
+        raise UsageError(f"--dpi must be from 30 to 1200, and --top from 1 to {MOST_TOP:,}")
+    if path is not None:
+        check_output(path, [Path(one) for one in (source, labels) if isinstance(one, str | Path)])
+    middle, targets = _midpoint(midpoint), split_names(target)
+    table = _table(source, labels, id_column, kind, targets, curve=not (features or by))
+    request = replace(_request(table, targets, features, by), top=top, metric=metric, midpoint=middle)
+    if kind is None and features is None and KINDS["plane"].fits(request) and len(request.features) > 0:
+        # Of a table of hundreds of features with their ratings, the ratings are what one picture can show.
+        request = replace(request, features=[]) if len(request.features) > 30 else request
+    chosen = choose(request, kind)
+    with styled(_letters(table) | set(title or ""), font):
+        figure = KINDS[chosen].draw(request)
+        if title:
+            figure.suptitle(shown(title, 120))
+            figure.set_figheight(figure.get_figheight() + 0.3)
+        if missing := undrawable(figure):
+            if chosen in ("cloud", "words") and sum(map(str.isalpha, missing)) > 3:
+                raise MuemoError(f"no installed font can draw these words ({missing[:6]}); {_FONT_REMEDY}")
+            log.warning("no installed font has %s, so they show as boxes; %s", listing(missing, 6), _FONT_REMEDY)
+        content = b"" if output is None else rendered(figure, format, dpi)
+    if path is not None:
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
+        log.info("wrote %s (--kind %s)", path, chosen)
+    elif output is not None:
+        output.write(content)  # type: ignore[union-attr]
+    return figure
+
+
+def _format(path: Path | None, asked: str | None) -> str:
+    found = (asked or (path.suffix[1:] if path else "png")).lower()
+    if found not in FORMATS:
+        what = f"--format {asked}" if asked else path
+        raise UsageError(f"{what}: a figure is {listing(FORMATS)}; use one of those as the extension or --format")
+    return found
+
+
+def _midpoint(given: float | Sequence[float] | str | None) -> list[float]:
+    try:
+        values = np.array([] if given is None else given.split(",") if isinstance(given, str) else given, float).ravel()
+    except ValueError:
+        values = np.array([np.nan])
+    if len(values) > 2 or not np.isfinite(values).all():
+        raise UsageError("--midpoint takes one number, or one for each axis, as in 5 or 4.5,3")
+    return list(values)
+
+
+def _table(
+    source: TableLike | Model,
+    labels: TableLike | None,
+    id_column: str | None,
+    kind: str | None,
+    targets: list[str],
+    *,
+    curve: bool,
+) -> pa.Table:
+    """The table to draw: a model's explanation, a reduced table's curve, predictions with their ratings, or itself."""
+    if isinstance(source, Model) or (not isinstance(source, pa.Table) and str(source).lower().endswith(".muemo")):
+        from muemo_cli.api.explain import explain
+
+        return explain(source, labels=labels)
+    known = read_labels(labels, id_column)
+    table = without_failures(read_table(source))
+    if not table.num_rows:
+        raise MuemoError("the table has no rows to draw")
+    if metadata(table).get("curves") and (kind == "rfe" or (kind is None and curve)):
+        from muemo_cli.api.reduce import rfe_curve
+
+        return rfe_curve(table)
+    if known is not None and "unfamiliar" in table.column_names and kind in (None, "predicted", "confusion"):
+        rated = attach_labels(table.select([name for name in KEYS if name in table.column_names]), known)
+        if (paired := _paired(table, rated)) is not None:
+            return paired
+    return attach_labels(table, known)
+
+
+def _paired(predictions: pa.Table, rated: pa.Table) -> pa.Table | None:
+    """Predictions beside the ratings of the same name, as `crossval --predictions` has them."""
+    from muemo_cli.api.targets import spellings
+
+    names = [
+        name for name in predictions.column_names if name not in (*KEYS, *BOOKKEEPING) and find_column(rated, name)
+    ]
+    rest = rated.drop_columns([need_column(rated, name) for name in names])
+    rest = rest.drop_columns([name for name in ("target", "observed", "predicted") if name in rest.column_names])
+    parts = [
+        rest.append_column("target", pa.repeat(name, rated.num_rows))
+        .append_column("observed", pa.array(spellings(rated, need_column(rated, name)), pa.string()))
+        .append_column("predicted", predictions[name].cast(pa.string()))
+        for name in names
+    ]
+    return pa.concat_tables(parts) if parts else None
+
+
+def _request(table: pa.Table, targets: list[str], features: Names | None, by: str | None) -> Request:
+    """In a table with a `target` column, --target chooses rows; in any other, columns."""
+    request = Request(table, by=by and need_column(table, by), scales=metadata(table).get("scales", {}))
+    if request.by and pa.types.is_nested(table[request.by].type):
+        raise MuemoError(f"--by {by} is not a column of plain values")
+    if request.has("target") and not request.numeric("target") and not feature_columns(table):
+        cells = request.texts("target")
+        for name in (
+            name for name in targets if not any(name in (cell, cell.partition(": ")[0]) for cell in set(cells))
+        ):
+            raise MuemoError(f"the table has no target '{name}'. {suggestion(name, dict.fromkeys(cells))}")
+        rows = [
+            index for index, cell in enumerate(cells) if not targets or {cell, cell.partition(": ")[0]} & {*targets}
+        ]
+        return _with_features(request.take(rows), split_names(features))
+    names = [name for name in feature_columns(table, features) if request.numeric(name)]
+    return replace(request, targets=[need_column(table, name) for name in targets], features=request.among(names))
+
+
+def _with_features(request: Request, globs: list[str]) -> Request:
+    """The rows of a ranking whose features match."""
+    if not globs:
+        return request
+    from muemo_cli.learn.steps import matches
+
+    if not (rows := [index for index, name in enumerate(request.texts("feature")) if matches(name, globs)]):
+        raise MuemoError(f"--features {listing(globs)} matches no feature in this table")
+    return request.take(rows)
+
+
+def _letters(table: pa.Table) -> set[str]:
+    """The letters that may have to be drawn."""
+    texts = [one for one in table.columns if pa.types.is_string(one.type) or pa.types.is_large_string(one.type)]
+    cells = (cell[:100] for column in texts for cell in column.unique().drop_null()[:5000].to_pylist())
+    return set("".join([*table.column_names, *cells]))

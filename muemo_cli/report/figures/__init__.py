@@ -1,0 +1,1 @@
+"""The figures of `plot`. Each takes a `Request` and returns a Matplotlib figure."""

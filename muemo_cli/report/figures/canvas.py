@@ -1,0 +1,180 @@
+"""The look that all figures share, and the parts that several are made of."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from muemo_cli.arrays import Array
+from muemo_cli.errors import MuemoError
+from muemo_cli.messages import printable
+
+BLUE, RED, INK, GREY = "#0072b2", "#d55e00", "#222222", "#8a8a8a"
+COLOURS = (BLUE, RED, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#444444", "#a6761d", "#b2c94a")
+"""Okabe and Ito's, which colour-blind readers can tell apart, and a few more."""
+MARKERS = "os^Dv"
+MOST_CELLS = 1000
+"""The most rows or columns in a matrix."""
+STYLE: dict[str, Any] = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.7,
+    "axes.axisbelow": True,
+    "grid.color": "0.9",
+    "legend.frameon": False,
+    "figure.titlesize": 11,
+    "figure.titleweight": "bold",
+    "figure.labelsize": 9,
+    "figure.constrained_layout.use": True,
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.07,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "muemo",
+    "pdf.fonttype": 42,
+}
+METRICS = {
+    "r2": "R²",
+    "r_squared": "r²",
+    "rmse": "RMSE",
+    "mcc": "MCC",
+    "macro_f1": "macro F1",
+    "cosine": "cosine similarity",
+    "brier_skill": "Brier skill",
+}
+_NAMED_CELLS, _NUMBERED_CELLS = 70, 22
+
+
+def shown(text: object, most: int = 44) -> str:
+    """Users' text on one short line. A long one loses its middle, since names tend to differ at their ends."""
+    line = printable(" ".join(str(text).split()))
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}"
+
+
+def inches(names: Sequence[str]) -> float:
+    """About the room that the longest of some tick labels needs."""
+    return max((sum(0.068 if char < "\u2e80" else 0.125 for char in shown(name)) for name in names), default=0)
+
+
+def panels(
+    titles: Sequence[str], size: tuple[float, float], across: int = 3, **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure with a titled panel of `size` inches for each title, in even rows."""
+    if not titles:
+        raise MuemoError("the table has no values to draw")
+    down = math.ceil(len(titles) / across)
+    across = math.ceil(len(titles) / down)
+    figure = Figure((size[0] * across, size[1] * down))
+    grid = list(figure.subplots(down, across, squeeze=False, **shared).flat)
+    for spare in grid[len(titles) :]:
+        spare.remove()
+    for axes, title in zip(grid, titles, strict=False):
+        axes.set_title(shown(title, 50))
+    return figure, grid[: len(titles)]
+
+
+def colour(index: int) -> str:
+    """The colour of one of several series."""
+    return COLOURS[index % len(COLOURS)]
+
+
+def look(index: int) -> dict[str, Any]:
+    """The colour and marker of one of several series."""
+    return {"color": colour(index), "marker": MARKERS[(index + index // len(COLOURS)) % len(MARKERS)]}
+
+
+def add_key(figure: Figure, looks: Mapping[str, Mapping[str, Any]]) -> None:
+    """A legend below the panels, which makes the figure taller."""
+    handles = [Line2D([], [], **{"linestyle": ""} | dict(own)) for own in looks.values()]
+    across = max(1, min(len(looks), int(figure.get_figwidth() / (inches(list(looks)) + 0.5))))
+    down = math.ceil(len(looks) / across)
+    spacing: dict[str, Any] = {"ncols": math.ceil(len(looks) / down), "columnspacing": 1.2, "handletextpad": 0.3}
+    key = figure.legend(handles, ["."] * len(looks), loc="outside lower center", **spacing)
+    # Named afterwards, since Matplotlib leaves out a name that begins with an underscore.
+    for text, name in zip(key.get_texts(), looks, strict=True):
+        text.set_text(shown(name or "(blank)", 60))
+    figure.set_figheight(figure.get_figheight() + 0.15 + 0.2 * down)
+
+
+def name_rows(axes: Axes, names: Sequence[str], room: int = 0) -> None:
+    """Make a panel a list, read downwards, with room for at least `room` lines."""
+    axes.set_yticks(range(len(names)), list(map(shown, names)))
+    axes.set_ylim(max(len(names), room) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.locator_params(axis="x", nbins=5)
+    axes.grid(axis="x")
+
+
+def list_size(names: Sequence[str], lines: float, width: float = 2.9) -> tuple[float, float]:
+    """The size of a panel that lists some of `names`."""
+    return width + inches(names), 0.95 + 0.21 * max(lines, 2)
+
+
+def matrix_size(down: Sequence[str], across: Sequence[str]) -> tuple[float, float]:
+    """The size of a panel that `draw_matrix` fills."""
+    longest = max(len(down), len(across))
+    if longest > MOST_CELLS:
+        raise MuemoError(f"a matrix of over {MOST_CELLS:,} rows cannot be read; keep fewer with `muemo select`")
+    cell = min(0.55, max(0.42 * (longest <= _NUMBERED_CELLS), 0.16), 11 / longest) if longest > 5 else 0.62
+    named = longest <= _NAMED_CELLS
+    return 1.5 + cell * len(across) + inches(down) * named, 0.95 + cell * len(down) + 0.7 * inches(across) * named
+
+
+def draw_matrix(
+    axes: Axes,
+    down: Sequence[str],
+    across: Sequence[str],
+    values: Array,
+    label: str,
+    *,
+    signed: bool = False,
+    cells: Sequence[Sequence[str]] | None = None,
+    most: float = 1.0,
+) -> None:
+    """A heat map from 0, or from -`most`, to `most`, with its `cells` written in if they fit. NaN is left blank."""
+    shades = colormaps["RdBu_r" if signed else "Blues"].with_extremes(bad="0.94")
+    image = axes.imshow(values, shades, vmin=-most * signed, vmax=most, interpolation="none", aspect="auto")
+    bar = axes.figure.colorbar(image, ax=axes, label=label, fraction=0.06, pad=0.03, aspect=max(12, len(down)))
+    bar.outline.set_visible(False)  # type: ignore[operator]
+    longest = max(values.shape)
+    if longest <= _NAMED_CELLS:
+        slanted = inches(across) > 0.42 or longest > _NUMBERED_CELLS
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+        axes.set_xticks(range(len(across)), list(map(shown, across)), **slant)  # type: ignore[arg-type]
+        axes.set_yticks(range(len(down)), list(map(shown, down)))
+    axes.tick_params(length=0, labelsize=9 if longest <= _NUMBERED_CELLS else 7.5)
+    axes.spines[:].set_visible(False)
+    for (row, column), value in np.ndenumerate(values) if longest <= _NUMBERED_CELLS else []:
+        if np.isfinite(value):
+            text = cells[row][column] if cells is not None else decimal(value)
+            dark = (abs(value) if signed else value) > 0.6 * most
+            axes.text(column, row, text, ha="center", va="center", size=7.5, color="white" if dark else INK)
+
+
+def decimal(value: float) -> str:
+    """Two decimals, a true minus sign, and no negative zero."""
+    return f"{value:z.2f}".replace("-", "−") if np.isfinite(value) else "undefined"
+
+
+def marked(values: Array, stars: Array) -> list[list[str]]:
+    """A matrix's cells, with an asterisk where `stars` is 1."""
+    return [
+        [decimal(value) + "*" * int(star == 1) for value, star in zip(*rows, strict=True)]
+        for rows in zip(values, stars, strict=True)
+    ]
+
+
+def dots(count: int) -> dict[str, Any]:
+    """The look of a scatter of so many points."""
+    size = float(np.clip(6000 / max(count, 1), 2, 22))
+    return {"s": size, "alpha": 0.7 if count < 2000 else 0.3, "linewidths": 0, "rasterized": count > 5000}

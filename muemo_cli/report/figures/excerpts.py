@@ -1,0 +1,189 @@
+"""Tables with a row for each excerpt or window: ratings, predictions and features."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from muemo_cli.arrays import Array
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.learn.transforms import correlations
+from muemo_cli.messages import count, log
+from muemo_cli.report.figures import canvas
+from muemo_cli.report.figures.canvas import BLUE, GREY, INK
+from muemo_cli.report.figures.request import Request
+from muemo_cli.tables.columns import KEYS, matrix
+
+USUAL_COLUMNS = 20
+USUAL_RECORDINGS = 8
+_NAMED_POINTS = 25
+_SCALES = ((0, 1), (1, 5), (1, 7), (1, 9), (0, 10), (0, 100))
+_NOT_MEASURES = (*KEYS, "fold", "repeat", "n", "column_1", "fps")
+_ENDINGS = ("low", "high", "sd", "n")
+
+
+def measures(request: Request) -> list[str]:
+    """The columns asked for; else the numeric ones, less keys, features, and the spreads that go with another."""
+    names = [name for name in request.table.column_names if request.numeric(name) and name not in _NOT_MEASURES]
+    features = {*request.features, request.by}
+    return list(request.targets) or [
+        name
+        for name in request.among(names)
+        if name not in features and not (name.rpartition("_")[2] in _ENDINGS and name.rpartition("_")[0] in names)
+    ]
+
+
+def plane_axes(request: Request) -> list[str]:
+    """The two columns asked for, or else valence and arousal or energy. Empty if there are no such two."""
+    names = list(request.targets) or [*request.among(["valence"]), *request.among(["arousal", "energy"])[:1]]
+    return names if len(names) == 2 else []
+
+
+def plane_figure(request: Request) -> Figure:
+    """Every row in the valence-arousal plane, with the share of the rows in each quadrant."""
+    names = plane_axes(request)
+    known = np.isfinite(matrix(request.table, names)).all(axis=1)
+    if not known.any():
+        raise MuemoError(f"no row has both {names[0]} and {names[1]}")
+    request = request.take(np.flatnonzero(known))
+    points = matrix(request.table, names)
+    scales = [_scale(np.append(own, request.scales.get(name, []))) for name, own in zip(names, points.T, strict=True)]
+    if not request.targets and None not in scales and min(scales)[0] == max(scales)[0]:  # type: ignore[type-var, index]
+        scales = [max(scales, key=np.ptp)] * 2  # type: ignore[arg-type]
+    guessed = [np.mean(scale) if scale else np.median(own) for scale, own in zip(scales, points.T, strict=True)]
+    middle = np.broadcast_to(request.midpoint or guessed, 2)
+    if not request.midpoint:
+        log.info(
+            "the quadrants meet at %s %g and %s %g; --midpoint moves that", names[0], middle[0], names[1], middle[1]
+        )
+    reach = np.maximum(np.abs(points - middle).max(axis=0), 1e-9)
+    if not request.midpoint:
+        reach = np.maximum(reach, [np.ptp(scale) / 2 if scale else 0 for scale in scales])
+    parts = request.split(request.by)
+    figure, panels = canvas.panels(list(parts), (4.4, 4.3) if len(parts) == 1 else (3.1, 3.2), 4)
+    for axes, part in zip(panels, parts.values(), strict=True):
+        _draw_plane(axes, part, names, middle, reach)
+    return figure
+
+
+def _scale(values: Array) -> tuple[float, float] | None:
+    """The smallest usual rating scale that holds the values."""
+    if values.min() < 0:
+        reach = next((end for end in (1, 2, 3, 4, 5, 10, 50, 100) if np.abs(values).max() <= end), None)
+        return (-reach, reach) if reach else None
+    return next((ends for ends in _SCALES if ends[0] <= values.min() and values.max() <= ends[1]), None)
+
+
+def _draw_plane(axes: Axes, part: Request, names: list[str], middle: Array, reach: Array) -> None:
+    points = matrix(part.table, names)
+    right, upper = (points >= middle).T
+    for index, (east, north) in enumerate([(True, True), (False, True), (False, False), (True, False)]):
+        inside, shade = (right == east) & (upper == north), ("#c98500", canvas.RED, BLUE, "#009e73")[index]
+        axes.scatter(*points[inside].T, color=shade, **canvas.dots(len(points)))
+        corner = {"ha": "right" if east else "left", "va": "top" if north else "bottom", "transform": axes.transAxes}
+        text = f"Q{index + 1}  {inside.mean():.0%}"
+        axes.text(0.02 + 0.96 * east, 0.015 + 0.97 * north, text, color=shade, weight="bold", **corner)  # type: ignore[arg-type]
+    for name, point in zip(part.texts("id"), points, strict=True) if len(part) <= _NAMED_POINTS else []:
+        side = 1 if point[0] < middle[0] + reach[0] / 2 else -1
+        place = {"xytext": (4 * side, 2), "textcoords": "offset points", "ha": "left" if side > 0 else "right"}
+        axes.annotate(canvas.shown(name, 20), tuple(point), size=7, color=INK, **place)  # type: ignore[arg-type]
+    axes.axvline(middle[0], color=GREY, linewidth=0.7, zorder=0)
+    axes.axhline(middle[1], color=GREY, linewidth=0.7, zorder=0)
+    low, high = middle - 1.12 * reach, middle + 1.12 * reach
+    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), box_aspect=1)
+    axes.set(xlabel=canvas.shown(names[0]), ylabel=canvas.shown(names[1]))
+    axes.set_title(f"n = {len(part):,}", loc="right", size=9, weight="normal")
+    axes.spines[:].set_visible(True)
+
+
+def correlation_figure(request: Request) -> Figure:
+    """Pearson's r between the targets and the features; of many features, those closest to a target."""
+    targets = measures(request)
+    features = [name for name in request.features if name not in targets]
+    if len(features) > (most := request.top or USUAL_COLUMNS):
+        x = matrix(request.table, features)[:: 1 + len(request) // 20_000]
+        y = matrix(request.table, targets)[:: 1 + len(request) // 20_000]
+        # Each target picks its next closest feature in turn.
+        turns = np.argsort(-np.abs(correlations(x, y)), axis=0).ravel() if targets else np.arange(most)
+        why = "closest to the targets" if targets else "that come first"
+        log.info("showing the %d of %s %s; see --features and --top", most, count(len(features), "feature"), why)
+        features = [features[index] for index in sorted(list(dict.fromkeys(turns.tolist()))[:most])]
+    names = [*targets, *features]
+    if len(names) < 2 or len(request) < 3:
+        raise MuemoError("a correlation matrix needs two columns of numbers, and three rows")
+    parts = request.split(request.by)
+    figure, panels = canvas.panels(list(parts), canvas.matrix_size(names, names), 2)
+    for axes, part in zip(panels, parts.values(), strict=True):
+        values = matrix(part.table, names)
+        r, known = correlations(values, values), np.isfinite(values).astype(np.float32)
+        varies = np.diag(r) > 0
+        r[(known.T @ known < 3) | ~np.outer(varies, varies)] = np.nan
+        canvas.draw_matrix(axes, names, names, r, "Pearson's r", signed=True)
+        for line in (axes.axhline, axes.axvline) if targets and features else ():
+            line(len(targets) - 0.5, color="white", linewidth=2.5)
+    return figure
+
+
+def _first(request: Request, names: list[str], usual: int) -> list[str]:
+    most = min(request.top or max(usual, len(request.targets)), 60)
+    if len(names) > most:
+        log.info("showing %d of %s; see --target, --features and --top", most, count(len(names), "column"))
+    return names[:most]
+
+
+def words_columns(request: Request) -> list[str]:
+    """The columns of text that hold a few classes."""
+    names = [one.name for one in request.table.schema if str(one.type) in ("string", "large_string")]
+    plain = [name for name in request.among(names) if name not in (*KEYS, "path", "error", "notes", request.by)]
+    return [name for name in plain if len(request.table[name].unique()) <= 30]
+
+
+def distribution_figure(request: Request) -> Figure:
+    """A histogram of each column of numbers, and the counts of each column of classes."""
+    names = list(dict.fromkeys([*measures(request), *request.features])) or words_columns(request)
+    names, parts = _first(request, names, 12), request.split(request.by)
+    figure, panels = canvas.panels(names, (3.1, 2.4), 4)
+    for axes, name in zip(panels, names, strict=True):
+        if request.numeric(name):
+            every = request.numbers(name)[np.isfinite(request.numbers(name))]
+            edges = np.histogram_bin_edges(every, int(np.clip(np.sqrt(len(every) / len(parts)), 5, 40)))
+            for index, part in enumerate(parts.values()):
+                counts = np.histogram(part.numbers(name), edges)[0]
+                axes.stairs(counts, edges, fill=len(parts) == 1, color=canvas.colour(index), linewidth=1.3)
+            axes.set_ylabel("rows")
+            axes.locator_params(axis="y", integer=True)
+            continue
+        classes, sizes = np.unique([text for text in request.texts(name) if text], return_counts=True)
+        classes, left = classes[np.argsort(-sizes, kind="stable")[:12]], 0
+        for index, part in enumerate(parts.values()):
+            counts = np.array([part.texts(name).count(one) for one in classes])
+            axes.barh(range(len(classes)), counts, 0.72, left=left, color=canvas.colour(index))
+            left += counts
+        canvas.name_rows(axes, [canvas.shown(one, 20) for one in classes])
+        axes.set_xlabel("rows" if len(sizes) == len(classes) else f"rows (the commonest of {len(sizes):,})")
+    if len(parts) > 1:
+        canvas.add_key(figure, {name: {"color": canvas.colour(at), "marker": "s"} for at, name in enumerate(parts)})
+    return figure
+
+
+def timeline_figure(request: Request) -> Figure:
+    """Each column through time, with a line for each recording and any interval around it."""
+    names = _first(request, list(dict.fromkeys([*measures(request), *request.features])), 8)
+    labels = np.array(request.labels(["id", "participant", "trial"]))
+    recordings = list(dict.fromkeys(labels))
+    if len(recordings) > USUAL_RECORDINGS:
+        recordings = recordings[:USUAL_RECORDINGS]
+        log.warning("showing only the first recordings (%s); choose with `muemo select`", listing(recordings, 3))
+    figure, panels = canvas.panels(names, (7, 1.55 if len(names) > 1 else 2.6), 1, sharex=True)
+    for index, recording in enumerate(recordings):
+        part = request.take(np.flatnonzero(labels == recording))
+        part = part.take(np.argsort(part.numbers("start")))
+        times, shade = (part.numbers("start") + part.numbers("end")) / 2, canvas.colour(index)
+        for axes, name in zip(panels, names, strict=True):
+            axes.plot(times, part.numbers(name), ".-" if len(part) < 100 else "-", color=shade, linewidth=1.2)
+            if len(recordings) <= 3:
+                ends = (part.numbers(f"{name}_low"), part.numbers(f"{name}_high"))
+                axes.fill_between(times, *ends, color=shade, alpha=0.13, linewidth=0)
+            axes.grid(True, axis="y")
+    panels[-1].set_xlabel("seconds")
+    canvas.add_key(figure, {name: {"color": canvas.colour(at), "linestyle": "-"} for at, name in enumerate(recordings)})
+    return figure

@@ -1,0 +1,121 @@
+"""Which figure suits a table. Only its columns tell, so the choice survives a trip through CSV."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.report.figures import excerpts, rankings, scores, surveys, words
+from muemo_cli.report.figures.request import Request
+from muemo_cli.report.rankings import MEASURES, NAMES
+
+
+class Kind(NamedTuple):
+    """One kind of figure."""
+
+    draw: Callable[[Request], Figure]
+    fits: Callable[[Request], object]
+    needs: str
+    usual: Callable[[Request], object] = lambda request: True
+    """Whether to pick it unasked, if it fits."""
+
+
+def _having(*names: str) -> Callable[[Request], bool]:
+    return lambda request: request.has(*names)
+
+
+def _columns(request: Request) -> int:
+    return len(excerpts.measures(request)) + len(request.features)
+
+
+def _few_recordings(request: Request) -> bool:
+    recordings = len(set(request.labels(["id", "participant", "trial"])))
+    return recordings < len(request) and recordings <= excerpts.USUAL_RECORDINGS
+
+
+_PREDICTIONS = "the file of `crossval --predictions`, or a table from `predict` with --labels"
+_WORDS = "the table of `extract-lyrics --top-words`"
+KINDS = {
+    "transfer": Kind(
+        scores.transfer_figure,
+        lambda request: request.has("target", "train", "test") and request.among(scores.SCORES),
+        "the scores of `crossval --across`",
+    ),
+    "scores": Kind(
+        scores.scores_figure,
+        lambda request: request.has("learner", "target") and any(map(request.has, scores.SCORES)),
+        "the scores of `crossval`",
+    ),
+    "predicted": Kind(scores.predicted_figure, _having("observed", "predicted"), _PREDICTIONS),
+    "confusion": Kind(scores.confusion_figure, _having("observed", "predicted"), _PREDICTIONS),
+    "rfe": Kind(
+        rankings.curve_figure, _having("n_features", "score"), "the Parquet or --curve of `reduce --method rfe`"
+    ),
+    "importance": Kind(
+        rankings.ranking_figure,
+        lambda request: request.has("target") and request.among(NAMES) and any(map(request.has, MEASURES)),
+        "a model, or a table from `explain`",
+    ),
+    "cloud": Kind(words.cloud_figure, _having("word", "score"), _WORDS),
+    "words": Kind(words.word_bars_figure, _having("word", "score"), _WORDS),
+    "reliability": Kind(
+        surveys.reliability_figure, _having("target", "items", "ratings"), "`ratings --result reliability`"
+    ),
+    "raters": Kind(
+        surveys.raters_figure, _having("rater", "r", "bias"), "`ratings --result raters`, on numeric scales"
+    ),
+    "pairs": Kind(
+        surveys.pairs_figure,
+        lambda request: request.has("chi2", "mood_1", "mood_2") or request.has("chi2", "excerpt_1", "excerpt_2"),
+        "`ratings --result pairs`",
+    ),
+    "colours": Kind(surveys.colours_figure, _having("emotion", "colour", "r"), "`ratings --result colours`"),
+    "shares": Kind(
+        surveys.shares_figure,
+        surveys.share_columns,
+        "share_ columns, as from `classify-film` or a survey",
+        lambda request: not request.targets and not request.features,
+    ),
+    "timeline": Kind(
+        excerpts.timeline_figure,
+        lambda request: request.among(["start"]) and request.has("end") and _columns(request),
+        "windows, with `start` and `end`",
+        _few_recordings,
+    ),
+    "plane": Kind(
+        excerpts.plane_figure,
+        excerpts.plane_axes,
+        "valence and arousal or energy, or two columns in --target",
+        lambda request: not request.features and all(map(request.numeric, excerpts.plane_axes(request))),
+    ),
+    "correlations": Kind(
+        excerpts.correlation_figure,
+        lambda request: _columns(request) > 1 and len(request) > 2,
+        "two columns of numbers, and three rows",
+        lambda request: all(map(request.numeric, request.targets)),
+    ),
+    "distribution": Kind(
+        excerpts.distribution_figure,
+        lambda request: _columns(request) or excerpts.words_columns(request),
+        "a column of numbers or classes",
+    ),
+}
+"""In order of preference."""
+
+
+def fitting(request: Request) -> list[str]:
+    """The kinds that can be drawn."""
+    return [name for name, kind in KINDS.items() if kind.fits(request)]
+
+
+def choose(request: Request, asked: str | None) -> str:
+    """The kind asked for, if it can be drawn; or else the one that suits the table best."""
+    possible = fitting(request)
+    if not possible:
+        raise MuemoError(
+            f"there are no numbers or classes to draw; the columns are {listing(request.table.column_names)}"
+        )
+    if asked is not None and asked not in possible:
+        raise MuemoError(f"--kind {asked} needs {KINDS[asked].needs}; this table suits {listing(possible)}")
+    return asked or next((name for name in possible if KINDS[name].usual(request)), possible[0])

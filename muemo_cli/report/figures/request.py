@@ -1,0 +1,102 @@
+"""What a figure is drawn from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from muemo_cli.arrays import Array
+from muemo_cli.errors import MuemoError, listing, suggestion
+from muemo_cli.tables.columns import is_numeric, numbers
+
+MOST_PANELS = 60
+METHOD_COLUMNS = ("learner", "features", "scale", "reduce")
+"""What tells one of `crossval`'s methods from another."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A table, and the user's choices."""
+
+    table: pa.Table
+    targets: Sequence[str] = ()
+    features: Sequence[str] = ()
+    by: str | None = None
+    top: int | None = None
+    metric: str | None = None
+    midpoint: Sequence[float] = ()
+    scales: dict[str, list[float]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return int(self.table.num_rows)
+
+    def has(self, *names: str) -> bool:
+        """True if the table has all of these columns."""
+        return set(names) <= set(self.table.column_names)
+
+    def among(self, names: Sequence[str]) -> list[str]:
+        """Those of the columns that the table has, with some value."""
+        return [name for name in names if self.has(name) and self.table[name].null_count < len(self)]
+
+    def numeric(self, name: str) -> bool:
+        """True of a column of numbers."""
+        kind = self.table[name].type
+        return is_numeric(kind) and not pa.types.is_boolean(kind) and not pa.types.is_null(kind)
+
+    def numbers(self, name: str) -> Array:
+        """A column as floats; all NaN if there is none."""
+        return numbers(self.table, name) if self.has(name) else np.full(len(self), np.nan)
+
+    def texts(self, name: str) -> list[str]:
+        """A column as text; empty where blank, or if there is none."""
+        cells = self.table[name].cast(pa.string()).to_pylist() if self.has(name) else [None] * len(self)
+        return [cell or "" for cell in cells]
+
+    def flags(self, name: str) -> Array:
+        """A column of true and false, however a spreadsheet has spelt them."""
+        return np.array([text.lower() in ("true", "1") for text in self.texts(name)], dtype=bool)
+
+    def take(self, rows: Array | Sequence[int]) -> "Request":
+        """Some rows, by position."""
+        return replace(self, table=self.table.take(np.asarray(rows, dtype=int)))
+
+    def labels(self, names: Sequence[str | None]) -> list[str]:
+        """Each row's values of some columns, as one text."""
+        columns = [self.texts(name) for name in dict.fromkeys(names) if name and self.has(name)]
+        return [", ".join(filter(None, cells)) for cells in zip(*columns, strict=True)] if columns else [""] * len(self)
+
+    def varying(self, names: Sequence[str]) -> list[str]:
+        """Those of the columns that have several values."""
+        return [name for name in self.among(names) if len(self.table[name].unique()) > 1]
+
+    def split(self, *names: str | None) -> dict[str, "Request"]:
+        """The rows with each combination of some columns' values, in order of appearance."""
+        rows: dict[str, list[int]] = {}
+        for index, label in enumerate(self.labels(names)):
+            rows.setdefault(label, []).append(index)
+        if len(rows) > MOST_PANELS:
+            raise MuemoError(
+                f"{listing(filter(None, names))} would make {len(rows):,} panels, and the limit is {MOST_PANELS}; "
+                "choose fewer with --target or `muemo select`"
+            )
+        return {label: self.take(own) for label, own in rows.items()}
+
+    def measure(self, usual: Sequence[str]) -> str:
+        """The column to draw: --metric, or else the first of the `usual` ones that has values."""
+        if self.metric is not None:
+            known = [name for name in self.table.column_names if self.numeric(name)]
+            if self.metric not in known:
+                raise MuemoError(f"there is no column of numbers '{self.metric}'. {suggestion(self.metric, known)}")
+            return self.metric
+        if not (found := self.among(usual)):
+            raise MuemoError(f"the table has no values of {listing(usual, 3)} to draw")
+        return found[0]
+
+    def grid(self, down: str, across: str, values: Array) -> tuple[list[str], list[str], Array]:
+        """A value from each row, laid out by two columns: their names in order of appearance, and the matrix."""
+        cells = [self.texts(name) for name in (down, across)]
+        places = [{name: index for index, name in enumerate(dict.fromkeys(own))} for own in cells]
+        matrix = np.full([len(own) for own in places], np.nan)
+        matrix[tuple([place[name] for name in own] for place, own in zip(places, cells, strict=True))] = values
+        return list(places[0]), list(places[1]), matrix

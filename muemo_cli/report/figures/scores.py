@@ -1,0 +1,136 @@
+"""The tables of `crossval`: scores, transfer between data sets, and out-of-fold predictions."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from muemo_cli.arrays import ratio
+from muemo_cli.errors import MuemoError
+from muemo_cli.learn.metrics import pearson, r2
+from muemo_cli.report.figures import canvas
+from muemo_cli.report.figures.canvas import BLUE, GREY, RED, decimal
+from muemo_cli.report.figures.request import METHOD_COLUMNS, Request
+from muemo_cli.tables.columns import looks_numeric
+
+SCORES = ("r2", "accuracy", "cosine")
+MOST_METHODS = 200
+MOST_CLASSES = 200
+
+
+def scores_figure(request: Request) -> Figure:
+    """Each method's score with its interval, in a panel for each target; or, for one method, each target's."""
+    methods = request.varying(METHOD_COLUMNS)
+    if methods:
+        parts, listed = request.split("target", request.by), methods
+    else:
+        kinds = np.argmax([np.isfinite(request.numbers(name)) for name in SCORES], axis=0)
+        title, listed = request.labels(METHOD_COLUMNS)[0], ["target", *filter(None, [request.by])]
+        parts = {title + " " * kind: request.take(np.flatnonzero(kinds == kind)) for kind in np.unique(kinds)}
+    lines = max(map(len, parts.values()))
+    if lines > MOST_METHODS:
+        raise MuemoError(f"over {MOST_METHODS} methods cannot be read in one figure; keep fewer with `muemo select`")
+    figure, panels = canvas.panels(list(parts), canvas.list_size(request.labels(listed), 1.2 * lines + 0.5, 3.2))
+    key: dict[str, dict[str, object]] = {}
+    for axes, part in zip(panels, parts.values(), strict=True):
+        measure, places = part.measure(SCORES), np.arange(len(part))
+        values, low, high, guess = (part.numbers(measure + end) for end in ("", "_low", "_high", "_baseline"))
+        shades = np.where(part.flags("best"), RED, BLUE)
+        axes.hlines(places, low, high, colors=list(shades), linewidth=1.4)
+        axes.scatter(values, places, 26, shades, zorder=3)
+        axes.plot(guess, places, "|", color=GREY, markersize=9, markeredgewidth=1.5)
+        canvas.name_rows(axes, part.labels(listed), lines)
+        for place, value in zip(places, values, strict=True):
+            axes.text(1.02, place, decimal(value), transform=axes.get_yaxis_transform(), va="center")
+        kind = "inflated" if part.flags("inflated").any() else "held-out"
+        axes.set_xlabel(
+            f"{kind} {canvas.METRICS.get(measure, measure)}" + " (95% interval)" * int(np.isfinite(low).any())
+        )
+        key |= {"best": {"color": RED, "marker": "o"}} if part.flags("best").any() else {}
+        if np.isfinite(guess).any():
+            key["constant guess"] = {"color": GREY, "marker": "|", "markersize": 9, "markeredgewidth": 1.5}
+    if key:
+        canvas.add_key(figure, key)
+    return figure
+
+
+def transfer_figure(request: Request) -> Figure:
+    """Training sets by test sets, and the means by genre if there are any."""
+    methods, kinds = request.varying(METHOD_COLUMNS), np.array(request.texts("kind"))
+    parts = {}
+    for kind, ending in (("set", ""), ("", ""), ("genre", ", means by genre")):
+        own = request.take(np.flatnonzero(kinds == kind)).split("target", *methods)
+        parts |= {title + ending: part for title, part in own.items()}
+    names = list(dict.fromkeys(filter(None, request.texts("test"))))
+    most = max((len(set(part.texts("test"))) for part in parts.values()), default=1)
+    longest = sorted(names, key=len)[-most:]
+    width, height = canvas.matrix_size(longest, longest)
+    figure, panels = canvas.panels(list(parts), (width + 0.3, height + 0.3), 2 if len(parts) <= 4 else 3)
+    for axes, part in zip(panels, parts.values(), strict=True):
+        measure = part.measure(SCORES)
+        down, across, values = part.grid("train", "test", part.numbers(measure))
+        stars = part.grid("train", "test", part.flags("significant"))[2]
+        top = max(1.0, np.nanmax(values, initial=0))
+        label = canvas.METRICS.get(measure, measure)
+        canvas.draw_matrix(axes, down, across, values, label, cells=canvas.marked(values, stars), most=top)
+        axes.set(xlabel="tested on", ylabel="trained on")
+    if request.has("significant"):
+        figure.supxlabel("* r > 0, Bonferroni p < 0.05. Diagonal: cross-validated.", size=8, color="0.35")
+    return figure
+
+
+def holds_classes(part: Request) -> bool:
+    """True if the observed values are classes: words, or the same few whole numbers as the predictions."""
+    cells = set(part.texts("observed") + part.texts("predicted")) - {""}
+    return not all(map(looks_numeric, cells)) or (len(cells) <= 12 and all(one.isdecimal() for one in cells))
+
+
+def predicted_figure(request: Request) -> Figure:
+    """Predicted against rated, or for classes a confusion matrix, for each target and method."""
+    return _outcomes(request, all_classes=False)
+
+
+def confusion_figure(request: Request) -> Figure:
+    """A confusion matrix for each target and method."""
+    return _outcomes(request, all_classes=True)
+
+
+def _outcomes(request: Request, *, all_classes: bool) -> Figure:
+    pairs = zip(request.texts("observed"), request.texts("predicted"), strict=True)
+    request = request.take([index for index, pair in enumerate(pairs) if all(pair)])
+    parts = request.split("target", *request.varying([*METHOD_COLUMNS, "train", "test"]), request.by)
+    classes = {
+        title: sorted({*part.texts("observed"), *part.texts("predicted")})
+        for title, part in parts.items()
+        if all_classes or holds_classes(part)
+    }
+    if any(len(names) > MOST_CLASSES for names in classes.values()):
+        raise MuemoError(f"a confusion matrix takes at most {MOST_CLASSES} classes; for ratings, use --kind predicted")
+    sizes = [(3.2, 3.25), *(np.add(canvas.matrix_size(names, names), 0.3) for names in classes.values())]
+    figure, panels = canvas.panels(list(parts), tuple(np.max(sizes, axis=0)), 3 if classes else 4)
+    for axes, (title, part) in zip(panels, parts.items(), strict=True):
+        if title in classes:
+            _draw_confusion(axes, part, classes[title])
+        else:
+            _draw_agreement(axes, part)
+    return figure
+
+
+def _draw_agreement(axes: Axes, part: Request) -> None:
+    rated, predicted = (np.array(part.texts(name), dtype=float) for name in ("observed", "predicted"))
+    low, high = min(rated.min(), predicted.min()), max(rated.max(), predicted.max())
+    ends = (low - 0.05 * (high - low or 1), high + 0.05 * (high - low or 1))
+    axes.plot(ends, ends, color=GREY, linewidth=0.8, linestyle="--")
+    axes.scatter(rated, predicted, color=BLUE, **canvas.dots(len(rated)))
+    size = len(part) // max(len(set(part.texts("repeat"))), 1)
+    facts = f"R² = {decimal(r2(rated, predicted))}\nr = {decimal(pearson(rated, predicted))}\nn = {size:,}"
+    axes.text(0.04, 0.97, facts, transform=axes.transAxes, va="top")
+    axes.set(xlim=ends, ylim=ends, box_aspect=1, xlabel="rated", ylabel="predicted")
+    axes.locator_params(nbins=6)
+
+
+def _draw_confusion(axes: Axes, part: Request, names: list[str]) -> None:
+    counts = np.zeros((len(names), len(names)), dtype=int)
+    np.add.at(counts, tuple(np.searchsorted(names, part.texts(name)) for name in ("observed", "predicted")), 1)
+    shares, cells = ratio(counts, counts.sum(axis=1, keepdims=True)), counts.astype(str).tolist()
+    canvas.draw_matrix(axes, names, names, shares, "share of the true class", cells=cells)
+    axes.set(xlabel=f"predicted (accuracy {counts.trace() / counts.sum():.1%})", ylabel="true")
