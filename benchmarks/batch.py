@@ -1,5 +1,6 @@
 """What a batch costs besides its files' own work, and how it scales over files, cores and Dask."""
 
+import json
 import shlex
 import sys
 import tempfile
@@ -12,7 +13,7 @@ SIZES = (2_000, 20_000)
 
 # An extractor that gives 600 numbers for no work, under muemo's batch and under the usual script.
 _FREE = """
-import sys, numpy as np
+import json, sys, numpy as np
 NAMES = [f"audio_feature_{index}" for index in range(600)]
 def measure(path):
     return np.random.default_rng(int(path.stem)).random(600)
@@ -24,7 +25,7 @@ from muemo_cli.batch.run import Job, run_jobs
 from muemo_cli.tables.rows import Rows
 def extractor(source):
     return Rows(NAMES, measure(source.path)[None])
-options = {"jobs": 2, "output": sys.argv[2]} | eval(sys.argv[3])
+options = {"jobs": 2, "output": sys.argv[2]} | json.loads(sys.argv[3])
 sources = find_sources(sys.argv[1], {"lyrics": [".txt"]}, options)
 write_table(run_jobs([Job(sources, extractor)], options)[0], sys.argv[2])
 """
@@ -36,8 +37,8 @@ pandas.DataFrame(np.array(rows), [path.stem for path in paths], NAMES).to_parque
 """
 
 
-def _script(body: str, *arguments: object) -> str:
-    return shlex.join([sys.executable, "-c", _FREE + body, *map(str, arguments)])
+def _script(body: str, inputs: Path, output: Path, **options: object) -> str:
+    return shlex.join([sys.executable, "-c", _FREE + body, str(inputs), str(output), json.dumps(options)])
 
 
 def many_files(scratch: Path) -> None:
@@ -49,13 +50,13 @@ def many_files(scratch: Path) -> None:
         for index in range(size):
             (files / f"{index:05}.txt").write_text(f"I am so happy in the morning sun\nand sad at night {index}\n")
         for index in range(1, 5):
-            command_cost(_script(_OURS, files, parts / f"{index}.parquet", {"shard": f"{index}/4"}))
+            command_cost(_script(_OURS, files, parts / f"{index}.parquet", shard=f"{index}/4"))
         free, real = scratch / f"free{size}.parquet", scratch / f"real{size}.parquet"
         lines = {
             "`extract-lyrics`": f"{MUEMO} extract-lyrics {files} -j 2 -o {real}",
             "`extract-lyrics --resume`, finished": f"{MUEMO} extract-lyrics {files} -j 2 -o {real} --resume",
-            "600 free columns": _script(_OURS, files, free, {}),
-            "600 free columns, resumed when finished": _script(_OURS, files, free, {"resume": True}),
+            "600 free columns": _script(_OURS, files, free),
+            "600 free columns, resumed when finished": _script(_OURS, files, free, resume=True),
             "600 free columns, joblib and pandas (nothing saved on the way)": _script(_JOBLIB, files, scratch / "peer"),
             "`merge` of 4 shards, 600 columns": f"{MUEMO} merge {parts} -o {scratch}/merged.parquet",
         }

@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
+from types import ModuleType
 from typing import Any
 
 from muemo_cli.batch.machine import THREAD_VARIABLES, keep_freed_memory, one_thread
@@ -122,13 +123,16 @@ class Pool:
         ours, theirs = self._context.Pipe()
         process = self._context.Process(target=_serve, args=(theirs, *self._duties), daemon=True)
         with _starting:
+            this, main = multiprocessing.current_process(), sys.modules["__main__"]
             # A daemon, such as a Dask worker, may not have children in case it orphans them. Ours die with it.
-            this = multiprocessing.current_process()
             daemon, this.daemon = this.daemon, False
+            if self._context.get_start_method() == "spawn":
+                # Or the new interpreter would import the main script again: all of Dask, or a user's unguarded code.
+                sys.modules["__main__"] = ModuleType("__main__")
             try:
                 process.start()
             finally:
-                this.daemon = daemon
+                this.daemon, sys.modules["__main__"] = daemon, main
         self._processes[ours] = process
         theirs.close()
         return ours

@@ -1,7 +1,6 @@
 """Dealing the inputs among shards, and the record that lets `tables.parts` put the shards together again."""
 
 import json
-import os
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -12,7 +11,7 @@ from muemo_cli.tables.rows import Rows, Source, as_text
 
 def shard_of(name: str, count: int) -> int:
     """The shard, from 1 to `count`, that an id belongs to. It depends on nothing else."""
-    return int.from_bytes(digest(os.fsencode(name))[:8], "little") % count + 1
+    return int.from_bytes(digest(name.encode(errors="backslashreplace"))[:8], "little") % count + 1
 
 
 def shard_record(

@@ -13,6 +13,7 @@ from toy_extractor import extract
 from muemo_cli import MuemoError, UsageError, read_table, write_table
 from muemo_cli.batch.fingerprint import fingerprint
 from muemo_cli.batch.journal import Journal, pack
+from muemo_cli.tables.files import progress_header
 from muemo_cli.tables.rows import Rows
 
 SAVED = Path(".out.parquet.progress")
@@ -155,7 +156,7 @@ def test_a_damaged_journal_gives_back_only_whole_results(seed):
         rows = Rows(["a", f"b{index % 3}"], np.full((index, 2), index), {"notes": ["é"] * index})
         journal.add(bytes([index]) * 16, pack(rows))
         ends.append(len(file.getvalue()))
-    data, at = bytearray(file.getvalue()), chance.randrange(ends[-1])
+    data, at = bytearray(file.getvalue()), chance.randrange(len(progress_header()), ends[-1])
     data[at:] = chance.choice([b"", bytes([data[at] ^ 0x55]) + data[at + 1 :]])
     file = BytesIO(data)
     Journal(file, "memory").add(b"z" * 16, pack(Rows(["a", "b2"], np.ones((1, 2)))))
