@@ -69,7 +69,7 @@ def extract_lyrics(
     own: dict[str, Any] = {"dictionaries": as_paths(dictionaries), "builtin": builtin, "language": language}
     work = job(sources, window=window, hop=hop, segments=segments, id_column=_id_column_of(segments, id_column), **own)
     if show_text or top_words:
-        work = _text_job(work)
+        work, known, songs = _text_job(work), _without_text(known), _without_text(songs)
     table = _with_columns(_run(work, known, batch), songs)
     if top_words:
         return _top_words(table, by, top)
@@ -172,7 +172,8 @@ def _with_columns(table: pa.Table, songs: pa.Table | None) -> pa.Table:
     """The table with the other columns of the user's own table, as labels."""
     if songs is None:
         return table
-    added = [name for name in songs.column_names if name not in (*table.column_names, *KEYS, *BOOKKEEPING)]
+    taken = {*table.column_names, *KEYS, *BOOKKEEPING} - {"language"}
+    added = [name for name in songs.column_names if name not in taken]
     place = {name: row for row, name in enumerate(songs["id"].to_pylist())}
     rows = pa.array([place[name] for name in table["id"].to_pylist()], pa.int64())
     for name in added:
@@ -199,6 +200,11 @@ def _text_job(work: Job) -> Job:
     return Job(work.sources, replace(extractor, names=(), show_text=True), work.settings | {"show_text": True})
 
 
+def _without_text(labels: pa.Table | None) -> pa.Table | None:
+    """The labels without a `text` column, which would replace the cleaned one."""
+    return labels if labels is None or "text" not in labels.column_names else labels.drop_columns("text")
+
+
 def _report_nulls(table: pa.Table) -> None:
     """Say how many songs have each note."""
     rows = set(zip(table["id"].to_pylist(), table["notes"].to_pylist(), strict=True))
@@ -211,8 +217,8 @@ def _top_words(table: pa.Table, by: str | None, top: int) -> pa.Table:
 
     table = without_failures(table)
     groups = ["all"] * table.num_rows if by is None else table[need_column(table, by)].cast(pa.string()).to_pylist()
-    rows = zip(groups, table["text"].to_pylist(), table["language"].to_pylist(), strict=True)
-    songs = [(group, text) for group, text, language in rows if group is not None and text and language]
+    rows = zip(groups, table["text"].to_pylist(), table["notes"].to_pylist(), strict=True)
+    songs = [(group, text) for group, text, note in rows if group is not None and text and not note]
     if not songs:
         raise MuemoError("no song has both a group and words in English or Chinese")
     if left_out := table.num_rows - len(songs):

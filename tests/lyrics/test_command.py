@@ -70,6 +70,12 @@ def test_a_table_of_songs_keeps_its_other_columns(tmp_path):
         extract_lyrics(tmp_path / "songs.csv")
 
 
+def test_a_label_never_replaces_the_cleaned_text():
+    songs = pa.table({"id": ["a"], "text": ["[00:01]we laugh"], "language": ["English"]})
+    table = extract_lyrics(songs, text_column="text", labels=songs, show_text=True)
+    assert rows(table, "text", "language") == [("we laugh", "English")]
+
+
 def test_top_words(fixtures):
     songs = fixtures / "lyrics"
     table = extract_lyrics(songs / "en", labels=songs / "labels.csv", by="mood", top_words=True, top=40, jobs=1)
