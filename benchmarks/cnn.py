@@ -77,7 +77,7 @@ def network_rows(windows: list[np.ndarray]) -> list[list[object]]:
     }
     with threads(1):
         speeds = {name: [len(windows) / cpu_seconds(call) for call in pair] for name, pair in pairs.items()}
-    precision = "bfloat16" if run.network.bfloat16 else "float32"
+    precision = "bfloat16" if run.network.half_precision else "float32"
     return [[f"{name} ({precision})", ours, theirs, ours / theirs] for name, (ours, theirs) in speeds.items()]
 
 

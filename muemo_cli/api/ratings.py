@@ -65,8 +65,9 @@ def ratings(
     check_window(window, hop)
     timing = Timing(time_column, window, hop, None if segments is None else read_segments(segments))
     rows = read_table(table)
+    source = table if isinstance(table, pa.Table) or str(table) != "-" else "standard input"
     accepted = None if anchors is None else read_table(anchors)
-    with naming(table, "ratings"):
+    with naming(source, "ratings"):
         if rater_column is None or rater_columns or item_columns:
             rows = lengthened(rows, raters=rater_columns, items=item_columns, target=target)
         rater = first_column(rows, RATER_HEADERS, rater_column)
@@ -83,7 +84,7 @@ def ratings(
     if accepted is not None and isinstance(answers, surveys.Survey):
         with naming(anchors, "anchors"):
             answers = surveys.with_anchors(answers, accepted)
-    with naming(table, "ratings"):
+    with naming(source, "ratings"):
         if isinstance(answers, Sheet):
             found = _from_scales(answers, result, by, drop_disagreeing)
         else:

@@ -128,6 +128,8 @@ def _time_column(table: pa.Table, items: Coded, raters: Coded | None, timing: Ti
     """The column of sample times, if these are traces. Beside single ratings, a `time` is how long one took."""
     usual = [plain(name) for name in table.column_names if _TIME_HEADER.fullmatch(plain(name))]
     name = first_column(table, usual, timing.time_column)
+    if name and not timing.time_column and _holds_dates(table[name]):
+        name = None
     asked = timing.time_column or timing.window or timing.segments is not None
     if asked and not name:
         raise MuemoError("--window and --segments cut continuous traces; name their times with --time-column")
@@ -139,6 +141,11 @@ def _time_column(table: pa.Table, items: Coded, raters: Coded | None, timing: Ti
         f"there is a column '{name}' but none of raters; if each item is one continuous trace, add --time-column "
         "with that name, and otherwise name the raters with --rater-column or remove it"
     )
+
+
+def _holds_dates(column: pa.ChunkedArray) -> bool:
+    """True of the dates that a web form stamps on its rows."""
+    return any(re.search(r"\d+([-/.])\d+\1\d+", str(cell)) for cell in column.drop_null()[:1].to_pylist())
 
 
 def _seconds(table: pa.Table, name: str) -> Array:

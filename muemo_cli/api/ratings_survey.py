@@ -112,7 +112,7 @@ def with_anchors(survey: Survey, anchors: pa.Table) -> Survey:
         raise MuemoError("--anchors needs to know the respondents; name their column with --rater-column")
     rows, accepted = _accepted(anchors, survey)
     answered = (rows.codes >= 0) & (survey.emotions.codes >= 0)
-    wrong = answered & accepted.any(axis=1)[rows.codes] & ~accepted[rows.codes, survey.emotions.codes]
+    wrong = answered & accepted[rows.codes].any(axis=1) & ~accepted[rows.codes, survey.emotions.codes]
     pairs = np.unique(np.column_stack([survey.raters.codes, rows.codes])[wrong], axis=0)
     contradicted = np.bincount(pairs[:, 0], minlength=len(survey.raters.names))
     dropped = np.flatnonzero(contradicted >= CONTRADICTIONS)

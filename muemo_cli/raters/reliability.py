@@ -43,11 +43,11 @@ def reliability(panel: Panel) -> Reliability:
         return Reliability()
     found = _one_way(panel, counts) | _two_way(panel, counts)
     found["r2_ceiling"] = np.clip(found["r2_ceiling"], 0, 1)
-    found |= {f"krippendorff{end}": krippendorff(panel, level) for end, level in _LEVELS.items()}
-    return Reliability(**{name: float(value) for name, value in found.items()})
-
-
-_LEVELS = {"": "interval", "_ordinal": "ordinal"}
+    return Reliability(
+        krippendorff=krippendorff(panel, "interval"),
+        krippendorff_ordinal=krippendorff(panel, "ordinal"),
+        **{name: float(value) for name, value in found.items()},
+    )
 
 
 def krippendorff(panel: Panel, level: str) -> float:

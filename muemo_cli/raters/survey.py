@@ -37,10 +37,10 @@ def pair_tests(counts: Array) -> Pairs:
     sizes = counts.sum(axis=1, keepdims=True)
     pooled = counts[first] + counts[second]
     used, rates = pooled > 0, shares(pooled)
-    chi2 = sum(
-        np.where(used, ratio((counts[side] - sizes[side] * rates) ** 2, sizes[side] * rates), 0).sum(axis=1)
-        for side in (first, second)
-    )
+    chi2 = np.zeros(len(first))
+    for side in (first, second):
+        expected = sizes[side] * rates
+        chi2 += np.where(used, ratio((counts[side] - expected) ** 2, expected), 0).sum(axis=1)
     df = np.maximum(used.sum(axis=1) - 1, 0)
     least = np.where(used, np.minimum(sizes[first], sizes[second]) * rates, np.inf).min(axis=1)
     # Two items that drew one and the same answer from everyone do not differ.

@@ -109,6 +109,11 @@ def test_a_column_that_numbers_the_rows_is_not_the_item(saved):
     assert ratings(saved("id,clip,x\n1,a,1\n2,a,2\n3,b,5\n"))["id"].to_pylist() == ["a", "b"]
 
 
+def test_a_forms_timestamp_is_not_a_trace(saved):
+    table = ratings(saved("Timestamp,clip,x\n2024/05/01 10:00:00,a,1\n2024/05/01 10:02:00,a,2\n"))
+    assert table["x"].to_pylist() == [1.5]
+
+
 def test_a_raters_repeats_count_once(saved, caplog):
     assert ratings(saved("rater,id,x\nA,a,1\nA,a,3\nB,a,5\n")).to_pylist()[0]["x"] == 3.5
     assert "repeated" in caplog.text

@@ -62,14 +62,14 @@ class Network(torch.nn.Module):
         self.body = _body(check_backbone(backbone), size, weights)
         self.dropout = torch.nn.Dropout(_DROPOUT)
         self.head = torch.nn.Linear(getattr(self.body, "head_hidden_size", self.body.num_features), outputs)
-        self.bfloat16 = has_bfloat16(device)
+        self.half_precision = has_bfloat16(device)
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Sequence[Array]) -> torch.Tensor:
         """Images by outputs, for images that run from 0 to 1. The head always works in float32."""
         where = self.head.weight.device
         batch = (torch.from_numpy(np.stack(images))[:, None].to(where) - _GREY_MEAN) / _GREY_SD
-        with torch.autocast(where.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(where.type, torch.bfloat16, enabled=self.half_precision):
             embeddings = self.body(batch.contiguous(memory_format=torch.channels_last))
         return self.head(self.dropout(embeddings.float()))
 

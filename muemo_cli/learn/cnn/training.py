@@ -91,7 +91,7 @@ def train_epoch(run: Run, windows: Sequence[Array], y: Array, recipe: Recipe, *,
     batches = np.array_split(random.permutation(len(windows)), max(1, round(len(windows) / recipe.batch_size - 0.25)))
     with progress(f"Epoch {epoch}", len(windows)) as advance:
         for rows in batches:
-            outputs = run.network([imaging.image(windows[row], random.integers(imaging.size)) for row in rows])
+            outputs = run.network([imaging.image(windows[row], int(random.integers(imaging.size))) for row in rows])
             loss = _loss(outputs, y[rows], softmax)
             run.optimiser.zero_grad()
             loss.backward()
