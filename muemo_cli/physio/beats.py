@@ -39,7 +39,7 @@ def pulse_beats(samples: Array, rate: float, band: Band) -> Beats:
         return _none(wave, rate)
     strength, positions = rising[found], vertices(slope, found)
     alike = _likeness(slope, positions, np.linspace(-0.2, 0.4, 16) * rate, strength)
-    certain = (alike > 0.93) & (strength > 0.25) & _alone(positions, strength, 0.42 * rate)
+    certain = (alike > 0.85) & (strength > 0.2) & _alone(positions, strength, 0.42 * rate)
     return _chosen(positions / rate, strength, alike, certain, rising, wave, rate)
 
 
