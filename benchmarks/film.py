@@ -54,38 +54,34 @@ def reel(clips: Sequence[Array], *, blended: bool) -> tuple[Array, Array]:
     return samples, (starts[1:-1] + overlap / 2) / RATE
 
 
-def fold_reels(data: Path, seed: int) -> Iterator[tuple[bool, Tape, Array, Judge]]:
+def fold_reels(data: Path, seed: int) -> Iterator[tuple[bool, Array, Array, Judge]]:
     """Each fold's clips as a plain and a blended reel, with the joins and a model that has not heard them."""
     table = read_table(data / "soundtracks/ratings.csv")
     rated = shares({name: numbers(table, name) for name in RATINGS})
-    folds, rng = np.unique(numbers(table, "fold"), return_inverse=True)[1], np.random.default_rng(seed)
+    folds, rng = numbers(table, "fold"), np.random.default_rng(seed)
     for fold, model in fold_models(data):
         rows = np.flatnonzero(folds == fold)
         names = table["id"].take(rows[contrasting_order(rated[rows], rng)]).to_pylist()
         clips = [samples_of(data / f"soundtracks/audio/{name}.mp3") for name in names]
         for blended in (False, True):
-            samples, joins = reel(clips, blended=blended)
-            yield blended, Tape([samples], RATE), joins, Judge(model)
+            yield blended, *reel(clips, blended=blended), Judge(model)
 
 
 def boundaries(data: Path) -> None:
     """How many boundaries lie at a join, and how many joins are found."""
-    misses: dict[bool, tuple[list[float], list[float]]] = {False: ([], []), True: ([], [])}
-    for blended, tape, joins, judge in fold_reels(data, seed=0):
-        apart = np.abs(np.array([passage.start for passage in passages(tape, judge)[1:]])[:, None] - joins)
-        misses[blended][0].extend(apart.min(axis=1))
-        misses[blended][1].extend(apart.min(axis=0))
+    misses: dict[tuple[str, str], tuple[list[float], list[float]]] = {}
+    for blended, samples, joins, judge in fold_reels(data, seed=0):
+        for heard, thorough in (("whole", np.inf), ("by excerpt", 0)):
+            starts = [passage.start for passage in passages(Tape([samples], RATE), judge, thorough=thorough)[1:]]
+            apart = np.abs(np.subtract.outer(starts, joins))
+            found, joined = misses.setdefault(("levelled, crossfaded" if blended else "end to end", heard), ([], []))
+            found.extend(apart.min(axis=1))
+            joined.extend(apart.min(axis=0))
     rows = [
-        (
-            "levelled and crossfaded" if blended else "end to end",
-            len(joins),
-            len(found),
-            *(f"{np.mean(np.array(errors) <= NEAR):.0%}" for errors in (found, joins)),
-            f"{np.median(found):.1f} s",
-        )
-        for blended, (found, joins) in misses.items()
+        (*case, len(joined), len(found), *(f"{np.mean(np.array(errors) <= NEAR):.1%}" for errors in (found, joined)))
+        for case, (found, joined) in misses.items()
     ]
-    header = ("clips", "joins", "boundaries", "boundaries within 4 s of a join", "joins found", "median error")
+    header = ("clips", "stretches heard", "joins", "boundaries", "boundaries within 4 s of a join", "joins found")
     print_table("Passage boundaries on out-of-fold reels", header, rows)
 
 

@@ -16,8 +16,8 @@ from muemo_cli.batch.inputs import Paths, as_paths
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.film.judge import SHARES, model_targets
-from muemo_cli.film.results import why_blank
 from muemo_cli.film.soundtrack import Fragment
+from muemo_cli.film.words import why_blank
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.model_file import load_model
 from muemo_cli.tables.columns import Names, matrix, without_failures
@@ -96,7 +96,7 @@ def classify_film(
         else:
             table = listener.score(sources, batch, id_column=id_column, **cuts)
     if timeline or export or fps or timecode:
-        table = timing.added(table)
+        table = timing.added(table, sources)
     options = {"timeline": timeline or None, "start": start, "duration": duration, "stream": stream, "find": find}
     table = with_step(table, "classify-film", window=window, hop=hop, like=like, **options)
     if wanted is not None:

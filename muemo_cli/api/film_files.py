@@ -11,8 +11,8 @@ from muemo_cli.api.film_scoring import Listener
 from muemo_cli.batch.inputs import as_paths
 from muemo_cli.errors import MuemoError, UsageError, listing
 from muemo_cli.film.markers import WRITERS
-from muemo_cli.film.results import Row, top_emotions
 from muemo_cli.film.soundtrack import FilmCutting
+from muemo_cli.film.words import Row, top_emotions
 from muemo_cli.messages import log
 from muemo_cli.tables.columns import failed
 from muemo_cli.tables.files import PathLike, check_output, replacing
@@ -86,9 +86,9 @@ class FilmFiles:
             _write_text(self.report, cue_page(cue) if cue else library_page(rows))
             log.info("wrote %s", self.report)
         if self.plot:
-            from muemo_cli.report.film_figure import cue_figure, library_figure, save_picture
+            from muemo_cli.report.film_figure import save_picture
 
-            save_picture(cue_figure(cue) if cue else library_figure(rows), self.plot)
+            save_picture(rows, cue, self.plot)
             log.info("wrote %s", self.plot)
 
 

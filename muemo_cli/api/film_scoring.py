@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -17,15 +17,20 @@ from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import Job, run_jobs
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.film.bundled import PieceScorer, bundled_model
+from muemo_cli.film.emotions import RATINGS
 from muemo_cli.film.judge import SHARES, ClipFeatures, Judge, film_targets, model_targets
 from muemo_cli.film.results import TIMECODES, film_table
 from muemo_cli.film.soundtrack import FilmCutting, Fragment
+from muemo_cli.film.words import Row
 from muemo_cli.learn.model import Model
 from muemo_cli.messages import log
-from muemo_cli.tables.columns import PREFIXES, float_column, numbers, set_column
+from muemo_cli.tables.columns import PREFIXES, find_column, float_column, numbers, set_column
 from muemo_cli.tables.metadata import with_metadata
-from muemo_cli.tables.rows import Source
+from muemo_cli.tables.rows import Source, as_text
 from muemo_cli.tables.times import parse_time, with_seconds
+
+if TYPE_CHECKING:
+    from muemo_cli.film.timecode import Clock
 
 _CUTS = ("window", "hop", "bars", "beats_per_bar", "summarise", "frames")
 
@@ -67,11 +72,17 @@ class Listener:
         judge = Judge(bundled_model())
         if self.model:
             judge = Judge(self.model, ClipFeatures(self._job([], window=None).extractor, self.model.features))
-        return self._finished(run_jobs([Job(sources, TimelineExtractor(judge, self._cutting(Cutting())))], batch)[0])
+        return self._finished(
+            run_jobs(
+                [Job(sources, TimelineExtractor(judge, self._cutting(Cutting()), alone=len(sources) == 1))], batch
+            )[0]
+        )
 
     def from_table(self, table: pa.Table) -> pa.Table:
         """Film emotions for a table of features, ratings or shares."""
-        names = table.column_names
+        spelt = {find_column(table, name): name for name in (*SHARES, *RATINGS, *TIMECODES, "unfamiliar")}
+        names = [spelt.get(name, name) for name in table.column_names]
+        table = table.rename_columns(names).replace_schema_metadata(table.schema.metadata)
         if any(name.startswith(PREFIXES) for name in names) or not (film_targets(names) or self.model is None):
             return film_table(predict(table, model=self.model), model_targets(self.model or bundled_model()))
         if not film_targets(names):
@@ -87,7 +98,11 @@ class Listener:
 
     def _job(self, sources: Sequence[Source], **cuts: Any) -> Job:
         """The extraction that the model was trained on, cut in its own way unless `cuts` give another."""
+        from muemo_cli.api.cnn_job import cnn_job, is_cnn
+
         assert self.model
+        if is_cnn(self.model):
+            return cnn_job(self.model, sources, **cuts)
         if "audio" not in self.model.extractors or not all(name.startswith("audio_") for name in self.model.features):
             raise UsageError(
                 "classify-film can give this model only a table of its features: "
@@ -137,30 +152,37 @@ class Timing:
             if clock_for(path, self.fps, self.timecode) is None:
                 raise UsageError(f"{path} has no standard frame rate to count timecode in; give one, as in --fps 24")
 
-    def added(self, table: pa.Table) -> pa.Table:
+    def added(self, table: pa.Table, sources: Sequence[Source]) -> pa.Table:
         """The table with the timecode of each row whose file has a frame rate. A saved table keeps its own."""
-        from muemo_cli.film.timecode import clock_for
-
-        saved = TIMECODES[0] in table.column_names
-        if "start" not in table.column_names or (saved and self.fps is None and self.timecode is None):
+        names = table.column_names
+        if not {"start", "end"} <= set(names) or (TIMECODES[0] in names and self.fps is self.timecode is None):
             return table
-        rows = table.select(
-            [name for name in ("path", "start", "end", "fps") if name in table.column_names]
-        ).to_pylist()
-        files = {(row.get("path"), row.get("fps")) for row in rows}
-        clocks = {(path, own): clock_for(path and Path(path), self.fps or own, self.timecode) for path, own in files}
-        cells = [
-            (clock.at(row["start"]), clock.at(row["end"]), clock.name)
-            if (clock := clocks[row.get("path"), row.get("fps")]) and row["start"] is not None
-            else (None, None, None)
-            for row in rows
-        ]
+        paths = {as_text(source.path): source.path for source in sources}
+        clocks: dict[tuple[str, str | None], Clock | None] = {}
+        cells: list[tuple[str | None, ...]] = []
+        for row in table.to_pylist():
+            if row["start"] is None or row["end"] is None:
+                cells.append((None, None, None))
+                continue
+            if (file := (row["id"], row.get("path"))) not in clocks:
+                clocks[file] = self._clock(row, paths.get(row.get("path"), Path(row.get("path") or "")))
+            clock = clocks[file]
+            cells.append((clock.at(row["start"]), clock.at(row["end"]), clock.name) if clock else (None, None, None))
         if any(clocks.values()):
-            table = table.drop_columns([name for name in TIMECODES if name in table.column_names])
+            table = table.drop_columns([name for name in TIMECODES if name in names])
             for index, name in enumerate(TIMECODES):
                 column = pa.array([cell[index] for cell in cells], pa.string())
                 table = table.add_column(table.column_names.index("end") + 1 + index, name, column)
         return table
+
+    def _clock(self, row: Row, path: Path) -> "Clock | None":
+        """What the options leave open comes from a saved row's timecode, if it has one, or else from the file."""
+        from muemo_cli.film.timecode import clock_for
+
+        saved = clock_for(None, row.get("fps") or None, row.get("timecode_in") or None)
+        if saved is None:
+            return clock_for(path, self.fps, self.timecode)
+        return clock_for(None, self.fps or saved.name, self.timecode or saved.at(-row["start"]))
 
 
 def tell_of_streams(source: Source) -> None:

@@ -238,7 +238,10 @@ def _samples(frame: av.AudioFrame) -> Array:
     else:
         samples = np.frombuffer(planes[0], kind, frame.samples * channels).reshape(-1, channels).T
     if kind.kind == "f":
-        if not -MAX_SAMPLE < samples.min() <= samples.max() < MAX_SAMPLE:
+        flat = samples.ravel("K")
+        with np.errstate(all="ignore"):
+            energy = flat @ flat
+        if not energy < MAX_SAMPLE**2 * flat.size:
             raise MuemoError("it holds NaN, infinite or absurdly large samples; export it again")
         return samples.astype(np.float32, copy=not frame.format.is_planar)
     samples = samples.astype(np.float32)

@@ -22,7 +22,8 @@ SILENT_DB = -75
 MIN_SILENCE, MIN_STRETCH, MAX_STRETCH = 2.0, 5.0, 25.0
 CONTEXT = 7.0
 """Seconds compared on each side."""
-MIN_CONTRAST = 0.5
+CLEAR, FAINT = 0.7, 0.45
+"""A clear contrast is always cut. A stretch that is too long is cut at a faint one, or else near its middle."""
 
 _READ_FRAMES = 600
 _BANDS, _CEPSTRA, _GROUPS = 30, 20, 5
@@ -107,9 +108,9 @@ def _cuts(totals: Array, begin: int, end: int) -> list[int]:
     first, last = np.maximum(begin, places - _frames(CONTEXT)), np.minimum(end, places + _frames(CONTEXT))
     contrasts = _contrast(totals[places] - totals[first], totals[last] - totals[places])
     best = int(places[contrasts.argmax()])
-    if contrasts.max() < MIN_CONTRAST:
-        if end - begin <= _frames(MAX_STRETCH):
-            return []
+    if contrasts.max() < CLEAR and end - begin <= _frames(MAX_STRETCH):
+        return []
+    if contrasts.max() < FAINT:
         central = np.abs(places - (begin + end) / 2) <= (end - begin) / 6
         best = int(places[np.argmax(contrasts * central)])
     return [*_cuts(totals, begin, best), best, *_cuts(totals, best, end)]

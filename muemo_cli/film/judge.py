@@ -64,16 +64,20 @@ class Judge:
     measure: Callable[[Clip], Array] | None = None
     """By default the `emotion` set, which is what the bundled model reads."""
 
-    def __call__(self, clip: Clip) -> Array | None:
-        """Values of the `model_targets`; None if the clip is not music. Raises `Unmeasurable`.
+    def features(self, clip: Clip) -> Array | None:
+        """The model's features for a clip; None if it is not music. Raises `Unmeasurable`.
 
         Only the bundled model has been taught what speech and noise are, so it decides that for every model.
         """
-        x = feature_set("emotion").measure(clip)[None]
-        if bundled_model().guard.unfamiliar(x)[0]:
+        x = feature_set("emotion").measure(clip)
+        if bundled_model().guard.unfamiliar(x[None])[0]:
             return None
-        predicted = self.model.predict(self.measure(clip)[None] if self.measure else x)
-        return np.array([predicted[name][0] for name in model_targets(self.model)])
+        return self.measure(clip) if self.measure else x
+
+    def values(self, x: Array) -> Array:
+        """Rows by `model_targets`, for rows of features."""
+        predicted = self.model.predict(x)
+        return np.column_stack([predicted[name] for name in model_targets(self.model)])
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
 
-from muemo_cli.film.results import Row, describe, top_emotions
 from muemo_cli.film.timecode import Clock, parse_fps
+from muemo_cli.film.words import Row, describe, top_emotions
 from muemo_cli.messages import printable
 
 # Each program has its own few marker colours: the nearest in Avid's `LOC` comments, and in DaVinci Resolve's.

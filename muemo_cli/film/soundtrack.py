@@ -14,10 +14,11 @@ import numpy as np
 from muemo_cli.arrays import Array
 from muemo_cli.audio.decode import Recording, open_recording
 from muemo_cli.audio.downmix import downmix
-from muemo_cli.audio.extractor import Cutting
+from muemo_cli.audio.extractor import Cutting, Measure
 from muemo_cli.audio.tape import Tape
 from muemo_cli.errors import MuemoError
-from muemo_cli.tables.rows import Source
+from muemo_cli.tables.rows import Rows, Source
+from muemo_cli.tables.times import Span
 
 CENTRE_ALONE_DB = 35
 CENTRE_LEADS_DB = 10
@@ -38,6 +39,8 @@ class Soundtrack(Tape):
 
     def __init__(self, recording: Recording, fragment: Fragment, *, keep_centre: bool) -> None:
         blocks, names = recording.blocks(fragment.start, fragment.end), recording.channels
+        length = recording.claimed_seconds or (recording.container.duration or 0) / 1e6
+        self.expected_seconds = min(length, fragment.end) - fragment.start
         self._ends: list[float] = [0.0]
         self._led: list[float] = [0.0]
         surround = {"FL", "FR", "FC"} <= set(names) and not keep_centre
@@ -79,6 +82,20 @@ class FilmCutting(Cutting):
         else:
             with super().open(source, until=until) as whole:
                 yield self._not_empty(Tape(blocks_of(whole, self.fragment.start, self.fragment.end), whole.rate))
+
+    def rows(self, source: Source, names: Sequence[str], measure: Measure) -> Rows:
+        """As for any file, except that a fragment's one row also has a start and an end."""
+        heard = [0.0]
+
+        def noting_length(tape: Tape, span: Span, keep_from: float) -> Array:
+            values = measure(tape, span, keep_from)
+            heard[0] = tape.seconds
+            return values
+
+        rows = super().rows(source, names, noting_length)
+        if "start" not in rows.fields and (self.fragment.start or self.fragment.end < math.inf):
+            rows.fields |= {"start": [0.0], "end": heard}
+        return rows
 
     def _not_empty(self, tape: Tape) -> Tape:
         if self.fragment.start and not tape.reaches(1 / tape.rate):

@@ -1,9 +1,9 @@
 """The emotions of a reel over time: each stretch is judged once, and like neighbours are merged into passages."""
 
 import heapq
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,15 +16,18 @@ from muemo_cli.errors import MuemoError
 from muemo_cli.film.changes import stretches
 from muemo_cli.film.judge import Judge, model_targets, nine_shares
 from muemo_cli.film.soundtrack import Soundtrack
+from muemo_cli.messages import progress
 from muemo_cli.tables.rows import Rows, Source
 
 MUSIC, SILENCE, DIALOGUE = "music", "silence", "dialogue"
 NOT_MUSIC, TOO_SHORT = "unfamiliar: speech, noise or effects", "too short to judge"
 
 MIN_SECONDS = 2.5
+THOROUGH_SECONDS, EXCERPT_SECONDS = 1200.0, 10.0
+"""Beyond the length of a reel, a stretch, which sounds alike throughout, is judged by an excerpt from its middle."""
 MAX_PAUSE = 5.0
 """A silence up to this long is part of the dialogue or noise on both its sides."""
-MIN_EVIDENCE = 4.5
+MIN_EVIDENCE = 4.7
 """A boundary in music needs this product of the share of emotion that changes, the edge, and its sides' seconds."""
 _LONG_SECONDS = 30
 
@@ -53,10 +56,14 @@ class TimelineExtractor:
 
     judge: Judge
     cutting: Cutting
+    alone: bool = False
+    """This is the only file, so progress through it is shown."""
 
     def __call__(self, source: Source) -> Rows:
         with self.cutting.open(source) as tape:
-            found = passages(tape, self.judge)
+            minutes = int(tape.expected_seconds / 60) if self.alone and isinstance(tape, Soundtrack) else 0
+            with progress("Minutes heard", minutes) as advance:
+                found = passages(tape, self.judge, advance=advance)
         if not found or all(one.kind == TOO_SHORT for one in found):
             raise MuemoError(f"it is too short for a timeline; the minimum is {MIN_SECONDS:g} s")
         if all(one.kind == SILENCE for one in found):
@@ -73,22 +80,37 @@ class TimelineExtractor:
         return Rows([*names, "unfamiliar"], np.array(values), fields)
 
 
-def passages(tape: Tape, judge: Judge) -> list[Passage]:
+def passages(
+    tape: Tape,
+    judge: Judge,
+    *,
+    thorough: float = THOROUGH_SECONDS,
+    advance: Callable[[int], None] = lambda minutes: None,
+) -> list[Passage]:
     """A tape's passages, end to end."""
-    return merged(list(judged(tape, judge)), model_targets(judge.model))
+    return merged(_judged(tape, judge, thorough, advance), model_targets(judge.model))
 
 
-def judged(tape: Tape, judge: Judge) -> Iterator[Passage]:
-    """Each stretch of a tape as a passage of its own."""
+def _judged(tape: Tape, judge: Judge, thorough: float, advance: Callable[[int], None]) -> list[Passage]:
+    """Each stretch of a tape as a passage of its own. Those that start within `thorough` seconds are heard whole."""
+    parts: list[Passage] = []
+    music: dict[int, Array] = {}
     for start, end, silent, edge in stretches(tape):
-        kind, values = SILENCE if silent else TOO_SHORT, None
+        kind = SILENCE if silent else TOO_SHORT
         if not silent and end - start >= MIN_SECONDS:
             with suppress(Unmeasurable):
-                values = judge(Clip(tape.read(start, end), tape.rate))
-                kind = NOT_MUSIC if values is None else MUSIC
+                margin = 0 if start < thorough else max(0, end - start - EXCERPT_SECONDS) / 2
+                x = judge.features(Clip(tape.read(start + margin, end - margin), tape.rate))
+                kind = NOT_MUSIC
+                if x is not None:
+                    kind, music[len(parts)] = MUSIC, x
         if kind in (NOT_MUSIC, TOO_SHORT) and isinstance(tape, Soundtrack) and tape.centre_share(start, end) > 0.5:
             kind = DIALOGUE
-        yield Passage(start, end, kind, values, edge)
+        parts.append(Passage(start, end, kind, None, edge))
+        advance(int(end // 60 - start // 60))
+    for index, values in zip(music, judge.values(np.array(list(music.values()))) if music else [], strict=True):
+        parts[index] = replace(parts[index], values=values)
+    return parts
 
 
 def merged(parts: Sequence[Passage], names: Sequence[str]) -> list[Passage]:

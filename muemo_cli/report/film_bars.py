@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from muemo_cli.film.emotions import EMOTIONS
-from muemo_cli.film.results import Row, clock_time, top_emotions, why_blank
+from muemo_cli.film.words import Row, clock_time, top_emotions, why_blank
 from muemo_cli.messages import count, printable
 
 _BAR = 40
@@ -15,11 +15,11 @@ _MOST_CUES, _MOST_RANKED, _MOST_LINES = 200, 20, 5000
 
 def print_film(table: pa.Table, console: Console) -> bool:
     """Print the rows in the way that suits them, and say whether that was all of them."""
-    ranking = "rank" in table.column_names
+    ranking = {"rank", "match"} <= set(table.column_names)
     as_lines = ranking or ("start" in table.column_names and table.num_rows > 1)
     rows = table.slice(0, _MOST_RANKED if ranking else _MOST_LINES if as_lines else _MOST_CUES).to_pylist()
-    if as_lines:
-        _print_lines(rows, console)
+    if as_lines and rows:
+        _print_lines(rows, console, ranking=ranking)
     else:
         for row in rows:
             _print_bars(row, console, 9 if len(rows) == 1 else 3)
@@ -40,8 +40,8 @@ def _print_bars(row: Row, console: Console, most: int) -> None:
         console.print(Text(f"  {', '.join(rated)} (1 to 7)", "dim"))
 
 
-def _print_lines(rows: list[Row], console: Console) -> None:
-    ranking, several = "rank" in rows[0], len({(row["id"], row.get("path")) for row in rows}) > 1
+def _print_lines(rows: list[Row], console: Console, *, ranking: bool) -> None:
+    several = len({(row["id"], row.get("path")) for row in rows}) > 1
     if not (ranking or several):
         console.print(Text(_one_line(rows[0]["id"]), "bold"))
     view = Table.grid(padding=(0, 2))

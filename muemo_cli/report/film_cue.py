@@ -13,8 +13,8 @@ from muemo_cli.audio.mel_image import RANGE_DB, Imaging, mel_bank
 from muemo_cli.audio.mel_image import RATE as MEL_RATE
 from muemo_cli.audio.tape import WHOLE, Tape
 from muemo_cli.film.emotions import EMOTIONS
-from muemo_cli.film.results import Row, top_emotions
 from muemo_cli.film.soundtrack import blocks_of
+from muemo_cli.film.words import Row, top_emotions
 from muemo_cli.messages import log
 
 MAX_PLAYER_HOURS = 4

@@ -1,6 +1,5 @@
 """Pictures of a cue or reel, and of a library: what the web pages show, standing still."""
 
-import warnings
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -11,8 +10,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MultipleLocator, PercentFormatter
 
 from muemo_cli.film.emotions import EMOTIONS
-from muemo_cli.film.results import Row, clock_time, top_emotions, why_blank
+from muemo_cli.film.words import Row, clock_time, top_emotions, why_blank
 from muemo_cli.messages import printable
+from muemo_cli.report.figures.saving import rendered, styled
 from muemo_cli.report.film_cue import Cue, hertz_marks, ink_on
 from muemo_cli.tables.files import replacing
 
@@ -72,11 +72,12 @@ def library_figure(rows: Sequence[Row]) -> Figure:
     return _with_legend(figure)
 
 
-def save_picture(figure: Figure, path: Path) -> None:
-    """Write a figure in the format that the name says."""
-    with replacing(path) as temporary, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=130)
+def save_picture(rows: Sequence[Row], cue: Cue | None, path: Path) -> None:
+    """Draw the cue, or else the rows, in the format that the name says."""
+    with styled("".join(str(row["id"]) for row in rows[:MOST_BARS])):
+        content = rendered(cue_figure(cue) if cue else library_figure(rows), path.suffix[1:].lower(), 130)
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
 
 
 def _draw_band(axes: Axes, cue: Cue) -> None:
@@ -99,7 +100,7 @@ def _draw_top(axes: Axes, row: Row) -> None:
     names, shares = [name for name, _ in top], [share for _, share in top]
     bars = axes.barh(list(map(_label, names)), shares, 0.5, color=[EMOTIONS[name].rgb for name in names])
     axes.bar_label(bars, [f"{share:.0%}" for share in shares], padding=4)
-    axes.set(xlim=(0, 1), ylim=(2.6, -0.6), xticks=[])
+    axes.set(xlim=(0, 1.2 * max(shares, default=1)), ylim=(2.6, -0.6), xticks=[])
     axes.set_title("Overall" if top else f"No emotion; {printable(why_blank(row))}", parse_math=False, loc="left")
     axes.spines[["top", "right", "bottom"]].set_visible(False)
     if not top:

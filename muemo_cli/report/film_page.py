@@ -14,7 +14,7 @@ from string import Template
 from typing import Any
 
 from muemo_cli.film.emotions import EMOTIONS
-from muemo_cli.film.results import Row, top_emotions, why_blank
+from muemo_cli.film.words import Row, top_emotions, why_blank
 from muemo_cli.messages import count, log, printable
 from muemo_cli.report.film_cue import Cue, hertz_marks, ink_on
 

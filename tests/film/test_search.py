@@ -22,6 +22,11 @@ SAVED = pa.Table.from_pylist(
 )
 
 
+def test_headers_may_have_been_retyped():
+    retyped = SAVED.rename_columns([name.replace("_", " ").title() for name in SAVED.column_names])
+    assert classify_film(retyped, find="sad") == classify_film(SAVED, find="sad")
+
+
 def test_one_emotion_ranks_by_its_share_and_two_favour_a_mix():
     one = classify_film(SAVED, find="Scary").to_pydict()
     assert (one["id"][:2], one["id"][-1], one["rank"]) == (["scary", "both"], "speech", [1, 2, 3, None])

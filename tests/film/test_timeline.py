@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import numpy as np
 import pytest
 import soundfile
@@ -82,6 +85,13 @@ def test_a_video_has_blank_silence_and_its_own_timecode(reel):
     assert column(table, "timecode_in")[:2] == ["01:00:00;00", "01:00:16;00"]
 
 
+def test_timecode_survives_an_odd_name_and_a_saved_table(tmp_path, reel):
+    table = classify_film(shutil.copy(reel, tmp_path / os.fsdecode(b"bobine \xe9.mov")), timeline=True, start=22)
+    assert column(table, "timecode_in") == ["01:00:21;29"]
+    assert column(classify_film(table, fps=25), "timecode_in") == ["01:00:22:00"]
+    assert column(classify_film(table, timecode="00:59:50:00"), "timecode_in") == ["01:00:11;29"]
+
+
 def test_dialogue_in_the_centre_is_blank_alone_and_ignored_over_music(tmp_path, cues, speech, alone):
     lively, gentle, rate = cues
     score, centre = np.array([0.5, 0.5, 0.2, 0.1, 0.2, 0.2]), np.eye(6)[2] * 0.7
@@ -125,6 +135,7 @@ def test_a_fragments_times_count_from_the_start_of_the_file(reel):
     table = classify_film(reel, timeline=True, start=8, duration=24, fps=25, timecode="10:00:00:00")
     assert column(table, "start") == pytest.approx([8, 16, 22], abs=0.2)
     assert column(table, "timecode_out")[-1] == "10:00:32:00"
+    assert column(classify_film(reel, start=30, duration=100), "end") == [38]
     assert column(classify_film(reel, window=8, start=22), "start") == [22, 30]
 
 
