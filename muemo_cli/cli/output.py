@@ -14,7 +14,7 @@ from muemo_cli.messages import count, log
 if TYPE_CHECKING:
     import pyarrow as pa
 
-WRITTEN = ("output", "predictions", "plot", "report", "export")
+WRITTEN = ("output", "predictions", "plot", "report", "export", "curve")
 """The options that name a file to write. Every other path is an input."""
 _STDOUT = ("-", "/dev/stdout")
 
