@@ -104,6 +104,11 @@ def explain(
     else:
         by, fold_column = (name and need_column(table, name) for name in (by, fold_column))
         posed = problems(table, target, features, group, task=task, needed=list(filter(None, (by, fold_column))))
+        if lost := posed[0].recipe.lost:
+            raise MuemoError(
+                f"importances and tests on this table would be inflated: {lost}. "
+                "Pipe `reduce` straight in, or keep its output as Parquet"
+            )
         if len(posed[0].data.features) > MOST_FEATURES:
             raise MuemoError(f"`explain` takes at most {MOST_FEATURES:,} features; choose some with --features")
         if row is not None:

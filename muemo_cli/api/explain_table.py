@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from muemo_cli.api import explain_rows as rows_of
-from muemo_cli.api.fits import Workers, check_learners, fold_fits, refuse_lost_recipe
+from muemo_cli.api.fits import Workers, check_learners, fold_fits
 from muemo_cli.api.grouping import codes
 from muemo_cli.api.problem import Problem
 from muemo_cli.api.scoring import MAIN_SCORES, Row, Tested
@@ -107,7 +107,6 @@ class Inquiry:
 
     def correlations(self, problem: Problem) -> Iterator[Row]:
         """Each unreduced feature's correlation with a rating, with each share, or with being in each class."""
-        refuse_lost_recipe(problem)
         names = [f"{problem.targets[0]}: {one}" for one in problem.classes] or problem.targets
         choices = [step for step in problem.recipe.steps if step.method in ("keep", "drop")]
         chosen = set(fit_steps(problem.data, choices, self.seed).data.features) or set(problem.data.features)

@@ -19,6 +19,7 @@ from muemo_cli.report.figures.saving import rendered, styled, undrawable
 from muemo_cli.tables.columns import (
     BOOKKEEPING,
     KEYS,
+    PREFIXES,
     Names,
     feature_columns,
     find_column,
@@ -33,6 +34,8 @@ from muemo_cli.tables.read import TableLike, read_table
 
 FORMATS = ("png", "svg", "pdf")
 MOST_TOP = 1000
+_FEW_FEATURES = 40
+_SAID = "predicted:"
 _FONT_REMEDY = "install a font that has them (for Chinese on Debian: apt install fonts-noto-cjk), or give --font FILE"
 
 
@@ -68,11 +71,12 @@ def plot(
     if path is not None:
         check_output(path, [Path(one) for one in (source, labels) if isinstance(one, str | Path)])
     middle, targets = _midpoint(midpoint), split_names(target)
-    table = _table(source, labels, id_column, kind, targets, curve=not (features or by))
+    table = _table(source, labels, id_column, kind, curve=not (features or by))
     request = replace(_request(table, targets, features, by), top=top, metric=metric, midpoint=middle)
-    if kind is None and features is None and KINDS["plane"].fits(request) and len(request.features) > 0:
-        # Of a table of hundreds of features with their ratings, the ratings are what one picture can show.
-        request = replace(request, features=[]) if len(request.features) > 30 else request
+    if kind is None and features is None and len(request.features) > _FEW_FEATURES and KINDS["plane"].fits(request):
+        request = replace(
+            request, features=[]
+        )  # of so many features and their ratings, one picture can show the ratings
     chosen = choose(request, kind)
     with styled(_letters(table) | set(title or ""), font):
         figure = KINDS[chosen].draw(request)
@@ -116,7 +120,6 @@ def _table(
     labels: TableLike | None,
     id_column: str | None,
     kind: str | None,
-    targets: list[str],
     *,
     curve: bool,
 ) -> pa.Table:
@@ -134,28 +137,30 @@ def _table(
 
         return rfe_curve(table)
     if known is not None and "unfamiliar" in table.column_names and kind in (None, "predicted", "confusion"):
-        rated = attach_labels(table.select([name for name in KEYS if name in table.column_names]), known)
-        if (paired := _paired(table, rated)) is not None:
-            return paired
+        predicted = [name for name in table.column_names if name not in (*KEYS, *BOOKKEEPING)]
+        return _paired(
+            attach_labels(table.rename_columns({name: _SAID + name for name in predicted}), known), predicted
+        )
     return attach_labels(table, known)
 
 
-def _paired(predictions: pa.Table, rated: pa.Table) -> pa.Table | None:
+def _paired(table: pa.Table, predicted: list[str]) -> pa.Table:
     """Predictions beside the ratings of the same name, as `crossval --predictions` has them."""
     from muemo_cli.api.targets import spellings
 
-    names = [
-        name for name in predictions.column_names if name not in (*KEYS, *BOOKKEEPING) and find_column(rated, name)
-    ]
-    rest = rated.drop_columns([need_column(rated, name) for name in names])
-    rest = rest.drop_columns([name for name in ("target", "observed", "predicted") if name in rest.column_names])
-    parts = [
-        rest.append_column("target", pa.repeat(name, rated.num_rows))
-        .append_column("observed", pa.array(spellings(rated, need_column(rated, name)), pa.string()))
-        .append_column("predicted", predictions[name].cast(pa.string()))
-        for name in names
-    ]
-    return pa.concat_tables(parts) if parts else None
+    rated = {name: own for name in predicted if (own := find_column(table, name))}
+    if not rated:
+        raise MuemoError(f"the labels have none of {listing(predicted, 4)}; to use them for --by, add a --kind")
+    rest = {name: table[name] for name in table.column_names if not name.startswith((_SAID, *PREFIXES))}
+    return pa.concat_tables(
+        pa.table(
+            rest
+            | {"target": pa.repeat(name, table.num_rows)}
+            | {"observed": pa.array(spellings(table, own), pa.string())}
+            | {"predicted": pa.array(spellings(table, _SAID + name), pa.string())}
+        )
+        for name, own in rated.items()
+    )
 
 
 def _request(table: pa.Table, targets: list[str], features: Names | None, by: str | None) -> Request:

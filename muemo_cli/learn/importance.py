@@ -12,10 +12,12 @@ from muemo_cli.learn.training import Predictor, Training
 from muemo_cli.learn.transforms import Branches, Components, Pick, Transform
 from muemo_cli.learn.trees import Trees
 
-ORDERS = 32
+MOST_ORDERS = 128
+PRECISION = 0.03
 BACKGROUNDS = 32
 _BLOCK = 400
 _FEWEST_GROUPS = 5
+_FEWEST_STEPS = 2000
 
 
 def donor_rows(data: Training, test: Array, shuffles: int, random: np.random.Generator) -> Array:
@@ -95,14 +97,25 @@ def effects(predictor: Predictor, centre: Array, spread: Array, seed: int) -> Ar
 def shapley(predict: Callable[[Array], Array], row: Array, reference: Array, seed: int) -> Array:
     """Features by outputs: what each adds on the way from `reference` to `row` (Štrumbelj & Kononenko 2014).
 
-    It is a mean over `ORDERS` orders of changing the features, and sums exactly to the difference in prediction.
+    It sums exactly to the difference in prediction. It is a mean over random orders of changing the features, and their
+    reverses, drawn until every standard error is within `PRECISION` of the output's largest value.
     """
     random, steps = np.random.default_rng(seed), np.arange(len(row) + 1)
-    moves = []
-    for _ in range(ORDERS // 2):
+    blocks = np.array_split(steps, len(steps) // _BLOCK + 1)
+
+    def walk(turn: Array) -> Array:
+        path = np.concatenate([predict(np.where(turn < block[:, None], row, reference)) for block in blocks])
+        return np.diff(path, axis=0)[turn]
+
+    moves: list[Array] = []
+    while len(moves) < MOST_ORDERS // 2:
         order = random.permutation(len(row))
-        for turn in (order, len(row) - 1 - order):
-            blocks = np.array_split(steps, len(steps) // _BLOCK + 1)
-            path = np.concatenate([predict(np.where(turn < block[:, None], row, reference)) for block in blocks])
-            moves.append(np.diff(path, axis=0)[turn])
+        moves.append((walk(order) + walk(len(row) - 1 - order)) / 2)
+        errors = np.std(moves, axis=0) / np.sqrt(len(moves))
+        if (
+            len(moves) * len(row) >= _FEWEST_STEPS
+            and len(moves) > 3
+            and (errors <= PRECISION * np.abs(np.mean(moves, axis=0)).max(axis=0)).all()
+        ):
+            break
     return np.mean(moves, axis=0)

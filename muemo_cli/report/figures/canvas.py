@@ -120,14 +120,14 @@ def list_size(names: Sequence[str], lines: float, width: float = 2.9) -> tuple[f
     return width + inches(names), 0.95 + 0.21 * max(lines, 2)
 
 
-def matrix_size(down: Sequence[str], across: Sequence[str]) -> tuple[float, float]:
-    """The size of a panel that `draw_matrix` fills."""
+def matrix_size(down: Sequence[str], across: Sequence[str], numbered: float = 0.42) -> tuple[float, float]:
+    """The size of a panel that `draw_matrix` fills, where a cell with its number needs `numbered` inches."""
     longest = max(len(down), len(across))
     if longest > MOST_CELLS:
         raise MuemoError(f"a matrix of over {MOST_CELLS:,} rows cannot be read; keep fewer with `muemo select`")
-    cell = min(0.55, max(0.42 * (longest <= _NUMBERED_CELLS), 0.16), 11 / longest) if longest > 5 else 0.62
+    cell = max(numbered, min(0.62, 2.4 / longest)) if longest <= _NUMBERED_CELLS else min(0.16, 11 / longest)
     named = longest <= _NAMED_CELLS
-    return 1.5 + cell * len(across) + inches(down) * named, 0.95 + cell * len(down) + 0.7 * inches(across) * named
+    return 1.2 + 1.1 * cell * len(across) + inches(down) * named, 0.95 + cell * len(down) + 0.7 * inches(across) * named
 
 
 def draw_matrix(
@@ -144,7 +144,9 @@ def draw_matrix(
     """A heat map from 0, or from -`most`, to `most`, with its `cells` written in if they fit. NaN is left blank."""
     shades = colormaps["RdBu_r" if signed else "Blues"].with_extremes(bad="0.94")
     image = axes.imshow(values, shades, vmin=-most * signed, vmax=most, interpolation="none", aspect="auto")
-    bar = axes.figure.colorbar(image, ax=axes, label=label, fraction=0.06, pad=0.03, aspect=max(12, len(down)))
+    bar = axes.figure.colorbar(
+        image, ax=axes, label=label, pad=0.03, fraction=0.08, shrink=0.9 if len(down) < 10 else 0.5
+    )
     bar.outline.set_visible(False)  # type: ignore[operator]
     longest = max(values.shape)
     if longest <= _NAMED_CELLS:
@@ -157,7 +159,7 @@ def draw_matrix(
     for (row, column), value in np.ndenumerate(values) if longest <= _NUMBERED_CELLS else []:
         if np.isfinite(value):
             text = cells[row][column] if cells is not None else decimal(value)
-            dark = (abs(value) if signed else value) > 0.6 * most
+            dark = (abs(value) if signed else value) > 0.55 * most
             axes.text(column, row, text, ha="center", va="center", size=7.5, color="white" if dark else INK)
 
 

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, listing
+from muemo_cli.film.emotions import RATINGS
 from muemo_cli.learn.transforms import correlations
 from muemo_cli.messages import count, log
 from muemo_cli.report.figures import canvas
@@ -17,6 +18,7 @@ USUAL_COLUMNS = 20
 USUAL_RECORDINGS = 8
 _NAMED_POINTS = 25
 _SCALES = ((0, 1), (1, 5), (1, 7), (1, 9), (0, 10), (0, 100))
+_SIGNED_SCALES = ((0, 1), *((-end, end) for end in (1, 2, 3, 4, 5, 10, 50, 100)))
 _NOT_MEASURES = (*KEYS, "fold", "repeat", "n", "column_1", "fps")
 _ENDINGS = ("low", "high", "sd", "n")
 
@@ -46,18 +48,7 @@ def plane_figure(request: Request) -> Figure:
         raise MuemoError(f"no row has both {names[0]} and {names[1]}")
     request = request.take(np.flatnonzero(known))
     points = matrix(request.table, names)
-    scales = [_scale(np.append(own, request.scales.get(name, []))) for name, own in zip(names, points.T, strict=True)]
-    if not request.targets and None not in scales and min(scales)[0] == max(scales)[0]:  # type: ignore[type-var, index]
-        scales = [max(scales, key=np.ptp)] * 2  # type: ignore[arg-type]
-    guessed = [np.mean(scale) if scale else np.median(own) for scale, own in zip(scales, points.T, strict=True)]
-    middle = np.broadcast_to(request.midpoint or guessed, 2)
-    if not request.midpoint:
-        log.info(
-            "the quadrants meet at %s %g and %s %g; --midpoint moves that", names[0], middle[0], names[1], middle[1]
-        )
-    reach = np.maximum(np.abs(points - middle).max(axis=0), 1e-9)
-    if not request.midpoint:
-        reach = np.maximum(reach, [np.ptp(scale) / 2 if scale else 0 for scale in scales])
+    middle, reach = _frame(request, names, points)
     parts = request.split(request.by)
     figure, panels = canvas.panels(list(parts), (4.4, 4.3) if len(parts) == 1 else (3.1, 3.2), 4)
     for axes, part in zip(panels, parts.values(), strict=True):
@@ -65,19 +56,37 @@ def plane_figure(request: Request) -> Figure:
     return figure
 
 
-def _scale(values: Array) -> tuple[float, float] | None:
-    """The smallest usual rating scale that holds the values."""
-    if values.min() < 0:
-        reach = next((end for end in (1, 2, 3, 4, 5, 10, 50, 100) if np.abs(values).max() <= end), None)
-        return (-reach, reach) if reach else None
-    return next((ends for ends in _SCALES if ends[0] <= values.min() and values.max() <= ends[1]), None)
+def _frame(request: Request, names: list[str], points: Array) -> tuple[Array, Array]:
+    """Where the quadrants meet, and how far each axis reaches from there."""
+    if request.midpoint:
+        middle, half = np.broadcast_to(request.midpoint, 2), np.zeros(2)
+    else:
+        bundled = request.has("unfamiliar", "valence", "energy") and request.has("tension") != request.has("emotion_1")
+        known = {**(RATINGS if bundled else {}), **request.scales}
+        seen = [np.append(own, known.get(name, [])) for name, own in zip(names, points.T, strict=True)]
+        # Valence and arousal are rated on one scale; any other two columns need not be.
+        ends = np.array([_scale(own if request.targets else np.concatenate(seen)) for own in seen])
+        middle = np.where(np.isnan(ends[:, 0]), np.median(points, axis=0), ends.mean(axis=1))
+        half = np.nan_to_num(np.ptp(ends, axis=1) / 2)
+        sure = all(np.ptp(own) > reach > 0 for own, reach in zip(seen, half, strict=True))
+        place = f"{names[0]} {middle[0]:g} and {names[1]} {middle[1]:g}"
+        (log.info if sure else log.warning)("taking the quadrants to meet at %s; --midpoint moves that", place)
+    reach = np.maximum(np.abs(points - middle).max(axis=0), half)
+    return middle, np.where(reach > 0, reach, 1)
+
+
+def _scale(values: Array) -> tuple[float, float]:
+    """The first usual rating scale that holds the values, give or take a prediction's overshoot; else NaN."""
+    usual = _SIGNED_SCALES if values.min() < 0 else _SCALES
+    holding = (ends for ends in usual if np.abs(values - np.mean(ends)).max() <= 0.52 * np.ptp(ends))
+    return next(holding, (np.nan, np.nan))
 
 
 def _draw_plane(axes: Axes, part: Request, names: list[str], middle: Array, reach: Array) -> None:
     points = matrix(part.table, names)
     right, upper = (points >= middle).T
     for index, (east, north) in enumerate([(True, True), (False, True), (False, False), (True, False)]):
-        inside, shade = (right == east) & (upper == north), ("#c98500", canvas.RED, BLUE, "#009e73")[index]
+        inside, shade = (right == east) & (upper == north), ("#c98500", "#b2182b", BLUE, "#009e73")[index]
         axes.scatter(*points[inside].T, color=shade, **canvas.dots(len(points)))
         corner = {"ha": "right" if east else "left", "va": "top" if north else "bottom", "transform": axes.transAxes}
         text = f"Q{index + 1}  {inside.mean():.0%}"
@@ -88,7 +97,7 @@ def _draw_plane(axes: Axes, part: Request, names: list[str], middle: Array, reac
         axes.annotate(canvas.shown(name, 20), tuple(point), size=7, color=INK, **place)  # type: ignore[arg-type]
     axes.axvline(middle[0], color=GREY, linewidth=0.7, zorder=0)
     axes.axhline(middle[1], color=GREY, linewidth=0.7, zorder=0)
-    low, high = middle - 1.12 * reach, middle + 1.12 * reach
+    low, high = middle - 1.2 * reach, middle + 1.2 * reach
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), box_aspect=1)
     axes.set(xlabel=canvas.shown(names[0]), ylabel=canvas.shown(names[1]))
     axes.set_title(f"n = {len(part):,}", loc="right", size=9, weight="normal")
@@ -173,7 +182,7 @@ def timeline_figure(request: Request) -> Figure:
     if len(recordings) > USUAL_RECORDINGS:
         recordings = recordings[:USUAL_RECORDINGS]
         log.warning("showing only the first recordings (%s); choose with `muemo select`", listing(recordings, 3))
-    figure, panels = canvas.panels(names, (7, 1.55 if len(names) > 1 else 2.6), 1, sharex=True)
+    figure, panels = canvas.panels(names, (7, 2.0) if len(names) <= 3 else (4.6, 1.7), 1 + (len(names) > 3))
     for index, recording in enumerate(recordings):
         part = request.take(np.flatnonzero(labels == recording))
         part = part.take(np.argsort(part.numbers("start")))
@@ -184,6 +193,10 @@ def timeline_figure(request: Request) -> Figure:
                 ends = (part.numbers(f"{name}_low"), part.numbers(f"{name}_high"))
                 axes.fill_between(times, *ends, color=shade, alpha=0.13, linewidth=0)
             axes.grid(True, axis="y")
-    panels[-1].set_xlabel("seconds")
+            axes.set_xlim(
+                np.nanmin(request.numbers("start")), np.nanmax(request.numbers("end")[np.isin(labels, recordings)])
+            )
+    for axes in panels[-1 - (len(names) > 3) :]:
+        axes.set_xlabel("seconds")
     canvas.add_key(figure, {name: {"color": canvas.colour(at), "linestyle": "-"} for at, name in enumerate(recordings)})
     return figure

@@ -101,7 +101,7 @@ def pairs_figure(request: Request) -> Figure:
     first, second = request.texts(f"{noun}_1"), request.texts(f"{noun}_2")
     place = {name: index for index, name in enumerate(dict.fromkeys(first + second))}
     names = list(place)
-    figure, (axes,) = canvas.panels([""], canvas.matrix_size(names, names))
+    figure, (axes,) = canvas.panels([""], canvas.matrix_size(names, names, 0.32))
     values, different = np.full((2, len(names), len(names)), np.nan)
     at = np.sort([[place[name] for name in own] for own in (first, second)], axis=0)
     values[at[1], at[0]], different[at[1], at[0]] = request.numbers("chi2"), request.flags("different")
