@@ -9,6 +9,7 @@ from muemo_cli.api.extract import jobs_by_kind
 from muemo_cli.api.extract_audio import audible_sources, cutting
 from muemo_cli.api.extraction import run_extraction
 from muemo_cli.arrays import Array
+from muemo_cli.batch.fingerprint import fingerprint
 from muemo_cli.batch.inputs import Paths, as_paths, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import Job, run_jobs
@@ -22,6 +23,8 @@ from muemo_cli.tables.ids import SUFFIXES
 from muemo_cli.tables.metadata import metadata, with_metadata, with_step
 from muemo_cli.tables.read import TableLike, is_table_path, read_table
 from muemo_cli.tables.rows import arrange
+
+_CUTS = ("window", "hop", "bars", "beats_per_bar", "summarise", "frames")
 
 
 def predict(
@@ -52,8 +55,19 @@ def predict(
         table = _from_scores(loaded, run_jobs([job], batch)[0])
     else:
         table = _from_features(loaded, _replayed(loaded, inputs, cuts, batch))
+    if shard := metadata(table).get("shard"):  # so that shards from different models are never merged
+        table = with_metadata(
+            table, shard=shard | {"settings": fingerprint((shard["settings"], _identity(loaded))).hex()}
+        )
     scales = {target.name: [target.low, target.high] for target in loaded.targets if not target.classes}
     return with_step(with_metadata(table, content="predictions", scales=scales), "predict", window=window, hop=hop)
+
+
+def _identity(model: Model) -> list[float | str]:
+    """What tells one model from another: its intervals come from its own residuals."""
+    return [value for one in model.targets for value in (one.name, one.below, one.above, *one.classes)] + [
+        str(model.about)
+    ]
 
 
 def given_table(inputs: Paths | pa.Table) -> pa.Table | None:
@@ -70,16 +84,26 @@ def given_table(inputs: Paths | pa.Table) -> pa.Table | None:
 
 def _replayed(model: Model, paths: Paths, cuts: dict[str, Any], batch: BatchOptions) -> pa.Table:
     """The model's features for new files, extracted with the settings that it was trained on."""
+    from muemo_cli.api.cnn_job import cnn_job, is_cnn
+
+    if is_cnn(model):
+        return run_jobs([cnn_job(model, audible_sources(paths, batch), **cuts)], batch)[0]
     kinds = [kind for kind in SUFFIXES if any(name.startswith(f"{kind}_") for name in model.features)]
     if not kinds or any(kind not in model.extractors for kind in kinds):
         raise MuemoError("this model does not record how its features were extracted; give it a table of them")
     sources = find_sources(paths, {kind: SUFFIXES[kind] for kind in [*kinds, *["midi"] * ("audio" in kinds)]}, batch)
     if len(kinds) > 1:
         refuse_shared_ids(sources)
-    if cuts.keys() & {"window", "segments"}:
-        cuts = {"window": None, "hop": None} | cuts
-    jobs = jobs_by_kind(sources, {kind: model.extractors[kind] | cuts for kind in kinds})
+    jobs = jobs_by_kind(sources, {kind: recut(model.extractors[kind], cuts) for kind in kinds})
+    if not jobs:
+        raise MuemoError(f"this model reads {listing(kinds)}, and none of the files has any")
     return run_extraction("extract", jobs, None, batch)
+
+
+def recut(settings: dict[str, Any], cuts: dict[str, Any]) -> dict[str, Any]:
+    """A model's extraction settings with the user's `cuts`. Windows or segments replace the model's way of cutting."""
+    replaced = _CUTS if cuts.keys() & {"window", "segments"} else ()
+    return {name: value for name, value in settings.items() if name not in replaced} | cuts
 
 
 def _from_features(model: Model, table: pa.Table) -> pa.Table:

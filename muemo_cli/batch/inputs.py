@@ -71,7 +71,7 @@ def listed_paths(source: PathLike | Sequence[PathLike] | None) -> list[Path]:
         raise MuemoError(f"{where}: a list of files may be up to {MAX_LIST_BYTES >> 20} MiB; split it")
     # Names are bytes, and need not be valid text. Only a byte-order mark says that an editor has saved them.
     marked = data.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE))
-    text = decode_text(data).removeprefix("\ufeff") if marked else os.fsdecode(data)
+    text = decode_text(data) if marked else os.fsdecode(data)
     if "\0" in text:
         if re.search(r"[\x01-\x08]", text):
             raise MuemoError(f"{where} is not a list of files; name media files without --files-from")

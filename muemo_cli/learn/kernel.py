@@ -25,7 +25,6 @@ _USUAL_PENALTY = 0.15
 _PENALTIES = _USUAL_PENALTY * 3.0 ** np.arange(-3, 6)
 _TUNING_ROWS = 900
 _KNOTS = 17
-_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -51,16 +50,22 @@ class KernelRidge:
     expansions: list[Expansion]
 
     @cached_property
-    def _stored(self) -> tuple[Array, list[Array]]:
-        rows = self.rows.astype(np.float32)
-        return rows, [_squares(rows, part.relevance) for part in self.expansions]
+    def _stored(self) -> tuple[Array, Array, Array]:
+        rows, relevance = self.rows.astype(float), np.array([part.relevance for part in self.expansions], dtype=float)
+        return rows, relevance, np.hstack([relevance @ np.square(rows[block]).T for block in _blocks(len(rows), 256)])
 
     def predict(self, x: Array) -> Array:
-        z, (rows, squares) = self.scaler.transform(x), self._stored
+        z = self.scaler.transform(x)
+        return np.vstack([self._outputs(z[block]) for block in _blocks(len(z), 1 + 512 // len(self.expansions))])
+
+    def _outputs(self, z: Array) -> Array:
+        """All expansions in one pass over the stored rows, in double precision so that batching does not show."""
+        (rows, relevance, squares), z = self._stored, z.astype(float)
+        products = ((relevance[:, None] * z).reshape(-1, z.shape[1]) @ rows.T).reshape(len(squares), len(z), len(rows))
+        likenesses = np.exp(2 * products - squares[:, None] - (relevance @ np.square(z).T)[:, :, None])
         outputs = []
-        for part, own in zip(self.expansions, squares, strict=True):
-            blocks = [_likeness(z[block], rows, part.relevance, own) @ part.weights for block in _blocks(len(z))]
-            raw = np.concatenate(blocks)
+        for part, likeness in zip(self.expansions, likenesses, strict=True):
+            raw = likeness @ part.weights
             outputs.append(part.offset + raw + (np.interp(raw, *part.bend) if part.bend.size else 0))
         return np.hstack(outputs)
 
@@ -221,18 +226,14 @@ def _solve(matrix: Array, right: Array, penalty: float) -> Array:
     return np.linalg.solve(matrix, right)
 
 
-def _squares(z: Array, relevance: Array) -> Array:
-    return np.square(z) @ relevance
+def _distances(a: Array, b: Array, relevance: Array) -> Array:
+    squares = (np.square(a) @ relevance)[:, None] + np.square(b) @ relevance
+    return np.maximum(squares - 2 * (a * relevance) @ b.T, 0).astype(float)
 
 
-def _distances(a: Array, b: Array, relevance: Array, b_squares: Array | None = None) -> Array:
-    b_squares = _squares(b, relevance) if b_squares is None else b_squares
-    return np.maximum(_squares(a, relevance)[:, None] + b_squares - 2 * (a * relevance) @ b.T, 0).astype(float)
+def _likeness(a: Array, b: Array, relevance: Array) -> Array:
+    return np.exp(-_distances(a, b, relevance))
 
 
-def _likeness(a: Array, b: Array, relevance: Array, b_squares: Array | None = None) -> Array:
-    return np.exp(-_distances(a, b, relevance, b_squares))
-
-
-def _blocks(rows: int) -> list[slice]:
-    return [slice(at, at + _BLOCK) for at in range(0, max(rows, 1), _BLOCK)]
+def _blocks(rows: int, size: int = 4096) -> list[slice]:
+    return [slice(at, at + size) for at in range(0, max(rows, 1), size)]

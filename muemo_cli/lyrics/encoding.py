@@ -1,10 +1,10 @@
 """Reading the bytes of lyrics and dictionaries."""
 
 from muemo_cli.errors import MuemoError
-from muemo_cli.tables.files import PathLike, decode_text
+from muemo_cli.tables.files import WESTERN, PathLike, decode_text
 
-ENCODINGS = ("utf_8", "utf_16", "gb18030", "cp950", "cp1252")
-"""GB18030 takes in GBK, and code page 950 is Big5."""
+ENCODINGS = (*WESTERN, "gb18030", "big5hkscs")
+"""GB18030 takes in GBK, and Big5-HKSCS takes in Big5."""
 
 _FIRST_READ = 2**15
 

@@ -34,7 +34,7 @@ def read_text(path: Path, *, time: str | None = None, one_column: bool = False) 
         blocks = _blocks(stream)
         first = next(blocks, b"")
         head = first[: first.find(b"\n", _HEAD_BYTES) + 1 or None]
-        lines = (head.decode() if head.isascii() else decode_text(head)).split("\n")
+        lines = decode_text(head).split("\n")
         if b"\0" in head:
             raise MuemoError("this is not a recording (.acq, EDF, BDF or delimited text)")
         layout = find_layout(lines, one_column=one_column)

@@ -79,6 +79,8 @@ def numbers(table: pa.Table, name: str) -> Array:
     column = table[name]
     if not is_numeric(column.type):
         stray = next((cell for cell in column.to_pylist() if cell is not None and not looks_numeric(cell)), None)
+        if re.fullmatch(r"-?\d+,\d{3}", str(stray)):
+            raise MuemoError(f"in column '{name}', '{stray}' could be a decimal or a thousand; write it with a point")
         if stray is not None:
             raise MuemoError(f"column '{name}' should hold numbers, but has '{stray}'; correct it or leave it empty")
     if column.type != pa.float64():

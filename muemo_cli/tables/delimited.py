@@ -23,13 +23,14 @@ _SAMPLE_ROWS = 60
 _CELLS_PER_CHUNK = 1_000_000
 
 
+def table_from_text(text: str) -> pa.Table:
+    """A typed table from delimited text. Semicolons are the mark of a spreadsheet that writes decimal commas."""
+    return table_from_rows(split_rows(text), decimal_comma=_separated(text)[1] == ";")
+
+
 def split_rows(text: str) -> Iterator[Cells]:
-    """The rows of delimited text, split at whichever of tab, semicolon, comma and bar its lines agree on."""
-    if declared := re.match(r"sep=(.)\r?\n", text):
-        text, delimiter = text[declared.end() :], declared[1]
-    else:
-        delimiter = max("\t;,|", key=lambda candidate: _agreement(text[:200_000], candidate))
-    csv.field_size_limit(2**27)
+    """The rows of delimited text."""
+    text, delimiter = _separated(text)
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     widest = width = 0
     for row in reader:
@@ -37,6 +38,14 @@ def split_rows(text: str) -> Iterator[Cells]:
         yield row
     if 0 < width < widest and not text.endswith(("\n", "\r")):
         raise MuemoError(f"it is cut off in line {reader.line_num}; write it again")
+
+
+def _separated(text: str) -> tuple[str, str]:
+    """The text without any `sep=` line, and whichever of tab, semicolon, comma and bar its lines agree on."""
+    csv.field_size_limit(2**27)
+    if declared := re.match(r"sep=(.)\r?\n", text):
+        return text[declared.end() :], declared[1]
+    return text, max("\t;,|", key=lambda candidate: _agreement(text[:200_000], candidate))
 
 
 def _agreement(sample: str, delimiter: str) -> float:
@@ -47,7 +56,7 @@ def _agreement(sample: str, delimiter: str) -> float:
     return max(split.values()) / len(widths) if split else 0.0
 
 
-def table_from_rows(rows: Iterable[Cells]) -> pa.Table:
+def table_from_rows(rows: Iterable[Cells], *, decimal_comma: bool = False) -> pa.Table:
     """A typed table from rows of text, skipping blank rows and any title above the header."""
     filled = ((number, row) for number, row in enumerate(rows, 1) if any(cell.strip() for cell in row))
     head = list(islice(filled, _SAMPLE_ROWS))
@@ -65,17 +74,26 @@ def table_from_rows(rows: Iterable[Cells]) -> pa.Table:
         raise MuemoError(f"the header has {listing(repeated)} more than once; give each column its own name")
     columns = {}
     for index, (name, pieces) in enumerate(zip(names, chunks, strict=True), 1):
-        column = _typed(pa.chunked_array(pieces, pa.string()), always_text=plain(name) in _ALWAYS_TEXT)
+        column = _typed(pa.chunked_array(pieces, pa.string()), plain(name) in _ALWAYS_TEXT, decimal_comma)
         if name or column.null_count < len(column):
             columns[name or f"column_{index}"] = column
     return pa.table(columns)
 
 
 def _header_position(rows: Sequence[Cells]) -> int:
-    """The first row that is over half as full as the usual row: titles and remarks above it are shorter."""
+    """The first row that is over half as full as the usual row: titles and remarks above it are shorter.
+
+    Some are not, so a row soon after it that names an id column, and is all words, is preferred.
+    """
     fullness = [sum(bool(cell.strip()) for cell in row) for row in rows]
     usual = max(Counter(fullness).items(), key=lambda item: (item[1], item[0]))[0]
-    return next(index for index, filled in enumerate(fullness) if filled > usual / 2)
+    full = [index for index, filled in enumerate(fullness) if filled > usual / 2]
+    for index in full[:4]:
+        names = [plain(cell) for cell in rows[index] if cell.strip()]
+        wordy = index == full[0] or (len(names) >= usual and not any(name[0].isdigit() for name in names))
+        if wordy and len(names) >= min(usual, 3) and _ALWAYS_TEXT.intersection(names):
+            return index
+    return full[0]
 
 
 def _fitted(row: Cells, width: int, line: int) -> Cells:
@@ -89,11 +107,11 @@ def _fitted(row: Cells, width: int, line: int) -> Cells:
     return [*row[:width], *[""] * (width - len(row))]
 
 
-def _typed(cells: pa.ChunkedArray, *, always_text: bool) -> pa.ChunkedArray:
+def _typed(cells: pa.ChunkedArray, always_text: bool, decimal_comma: bool) -> pa.ChunkedArray:
     cells = pc.utf8_trim_whitespace(cells)
     if always_text:
         return _unescaped(_nulled(cells, ("",)))
-    as_numbers = _numbers(_nulled(cells, _MISSING_AMONG_NUMBERS))
+    as_numbers = _numbers(_nulled(cells, _MISSING_AMONG_NUMBERS), decimal_comma)
     if as_numbers is not None:
         return as_numbers
     cells = _nulled(cells, MISSING)
@@ -102,7 +120,7 @@ def _typed(cells: pa.ChunkedArray, *, always_text: bool) -> pa.ChunkedArray:
     return _unescaped(cells)
 
 
-def _numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+def _numbers(cells: pa.ChunkedArray, decimal_comma: bool) -> pa.ChunkedArray | None:
     """The cells as numbers, unless some are text, are codes such as 007, or could be either 1,234 or 1.234."""
     if cells.null_count == len(cells):
         return cells.cast(pa.float64())
@@ -112,7 +130,7 @@ def _numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
         return None
     with_comma = cells.filter(pc.match_substring(cells, ","))
     if len(with_comma):
-        if _all_match(with_comma, r"^[-+]?[1-9]\d{0,2},\d{3}$"):
+        if not decimal_comma and _all_match(with_comma, r"^[-+]?[1-9]\d{0,2},\d{3}$"):
             return None
         cells = pc.replace_substring(cells, ",", ".")
     try:

@@ -12,19 +12,20 @@ from muemo_cli.errors import MuemoError, UsageError
 
 PathLike = str | os.PathLike[str]
 
-WESTERN = ("utf_8", "utf_16", "cp1252")
+WESTERN = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 MAX_UNPACKED_BYTES = 2**31
 PROGRESS_FORMAT = b"muemo progress 2\n"
 
 
 def decode_text(data: bytes, *, encodings: Sequence[str] = WESTERN) -> str:
     """The text in `data`, which is in one of `encodings`."""
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    best = from_bytes(data, cp_isolation=list(encodings), threshold=1.0).best()
-    if best is None:
-        raise MuemoError("this is not text in a known encoding; save it as UTF-8")
-    return str(best)
+    found = detect(data, include_encodings=encodings, max_bytes=len(data) + 1, compat_names=False)["encoding"]
+    try:
+        return data.decode(found or "utf-8")
+    except UnicodeError as error:
+        raise MuemoError("this is not text in a known encoding; save it as UTF-8") from error
 
 
 def unpack(data: bytes) -> bytes:

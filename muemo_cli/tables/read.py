@@ -74,7 +74,7 @@ def read_part(source: TableLike, *, encodings: Sequence[str] = WESTERN) -> pa.Ta
 def _parse(data: bytes, encodings: Sequence[str]) -> pa.Table:
     if data.startswith(b"PAR1"):
         return _parquet(data)
-    from muemo_cli.tables.delimited import split_rows, table_from_rows
+    from muemo_cli.tables.delimited import table_from_rows, table_from_text
 
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return table_from_rows(sheet_rows(data))
@@ -83,7 +83,7 @@ def _parse(data: bytes, encodings: Sequence[str]) -> pa.Table:
         raise MuemoError("this is not a table (Parquet, CSV, TSV, JSON or .xlsx)")
     if text.lstrip().startswith("[") and text.lstrip()[1:].lstrip().startswith(("{", "]")):
         return _json(text)
-    return table_from_rows(split_rows(text))
+    return table_from_text(text)
 
 
 def _parquet(data: bytes) -> pa.Table:

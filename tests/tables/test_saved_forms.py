@@ -1,0 +1,99 @@
+"""A table as people really save it reads as the clean one does."""
+
+import gzip
+import io
+
+import openpyxl
+import pyarrow as pa
+import pytest
+
+from muemo_cli import MuemoError, read_table, write_table
+from muemo_cli.tables.columns import numbers
+from muemo_cli.tables.labels import attach_labels, read_labels, read_segments
+
+CLEAN = "id,album,valence\n001,Léon,4.833\n002,Don’t Look,2.125\ncafé,Léon,\n"
+FEATURES = pa.table({"id": ["001", "002", "café"]})
+EXPECTED = {"id": ["001", "002", "café"], "album": ["Léon", "Don’t Look", "Léon"], "valence": [4.833, 2.125, None]}
+
+
+def workbook():
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for row in (["Ratings"], [], ["ID", "Album", "Valence"], [1, "Léon", 4.833], [2, "Don’t Look", 2.125]):
+        book.active.append(row)
+    book.active.append(["café", "Léon", "n/a"])
+    book.save(saved)
+    return saved.getvalue()
+
+
+FORMS = {
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
+    "tabs": CLEAN.replace(",", "\t").encode(),
+    "sep line": ("sep=|\n" + CLEAN.replace(",", "|")).encode(),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 without a BOM": CLEAN.encode("utf-16-le"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "CRLF": CLEAN.replace("\n", "\r\n").encode(),
+    "CR": CLEAN.replace("\n", "\r").encode(),
+    "title": ("Mean ratings,,\n\n" + CLEAN).encode(),
+    "title with a comma": ("Ratings, study 1\nFile,ratings.sav\n" + CLEAN).encode(),
+    "blank rows": CLEAN.replace("\n", "\n,,\n\n").encode(),
+    "spaces and case": CLEAN.replace("id,album,valence", " Song ID , ALBUM, Valence ")
+    .replace("café", " CAFÉ ")
+    .encode(),
+    "lost zeros": CLEAN.replace("00", "").encode(),
+    "file names": CLEAN.replace("001", "clips/001.mp3").replace("id,", "filename,").encode(),
+    "decomposed accents": CLEAN.replace("café", "cafe\u0301").encode(),
+    "NA": CLEAN.replace(",\n", ",NA\n").encode(),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "xlsx": workbook(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_labels(form, tmp_path):
+    (tmp_path / "labels").write_bytes(FORMS[form])
+    assert attach_labels(FEATURES, read_labels(tmp_path / "labels")).to_pydict() == EXPECTED
+
+
+def test_short_utf8_is_never_taken_for_windows_1252(tmp_path):
+    (tmp_path / "t.csv").write_text("id,v\né,−1\n", encoding="utf-8")
+    assert read_table(tmp_path / "t.csv").to_pydict() == {"id": ["é"], "v": [-1]}
+
+
+def test_a_comma_that_could_be_a_thousand_is_named(tmp_path):
+    (tmp_path / "t.tsv").write_text("id\tplays\na\t1,234\nb\t87\n")
+    with pytest.raises(MuemoError, match="'1,234' could be a decimal or a thousand"):
+        numbers(read_table(tmp_path / "t.tsv"), "plays")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("id,a\n1,4,5\n2,3\n3,3\n", "row 2 has 3 cells"),
+        ("id,a,b\n1,2,3\n4,5", "cut off"),
+        ("id,a,a\n1,2,3\n", "more than once"),
+    ],
+)
+def test_broken_tables_name_the_cause(text, cause, tmp_path):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(MuemoError, match=cause):
+        read_table(tmp_path / "t.csv")
+
+
+def test_segments(tmp_path):
+    (tmp_path / "s.csv").write_text("Clip;Start;End\n1;0,5;1:02,25\n1;1:00:00;3601\n")
+    assert read_segments(tmp_path / "s.csv").select(["start", "end"]).to_pydict() == {
+        "start": [0.5, 3600],
+        "end": [62.25, 3601],
+    }
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "json", "parquet", "csv.gz"])
+def test_ids_that_look_like_formulas_or_numbers_read_back_unchanged(suffix, tmp_path):
+    ids = ["=1+1", "+a", "-5", "@x", "'=y", "007", "NA", 'a,"b"']
+    table = pa.table({"id": ids, "audio_x": [-1.5, 1e-300, None, 0.1, 2.0, 3.0, 4.0, 5.0]})
+    write_table(table, path := tmp_path / f"t.{suffix}")
+    assert read_table(path).to_pydict() == table.to_pydict()
+    if suffix == "csv":
+        assert not any(line.startswith(tuple("=+-@")) for line in path.read_text().splitlines())
