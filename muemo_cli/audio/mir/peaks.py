@@ -26,12 +26,12 @@ def peaks(curves: Array, contrast: float, *, ends: bool = True, lead: float = 0.
 def strongest_lag(curves: Array, first_lag: int, *, together: bool, least: float = 0.0) -> Array:
     """The lag, between samples, of each row's highest inner peak of contrast 0.1, after enhancement.
 
-    Rows are autocorrelations from `first_lag`. Contrast is a share of the range of each row, or of all rows
+    Rows are finite autocorrelations from `first_lag`. Contrast is a share of the range of each row, or of all rows
     `together`; a row whose maximum is below `least` on that scale has no peak.
     """
     if curves.size == 0 or curves.shape[1] < 3:
         return np.full(len(curves), np.nan)
-    enhanced = _enhanced(np.nan_to_num(curves).astype(np.float32, order="C"), first_lag)
+    enhanced = _enhanced(curves.astype(np.float32, order="C"), first_lag)
     low, high = enhanced.min(axis=1), enhanced.max(axis=1)
     scale = np.full_like(low, high.max() - low.min()) if together else high - low
     present = (high > low) & (high - (low.min() if together else low) >= least * scale)

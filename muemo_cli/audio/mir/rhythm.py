@@ -61,7 +61,8 @@ def attacks(power: Array) -> tuple[Array, Array]:
 def tempo(changes: Array, rate: float) -> Array:
     """The tempo in beats per minute of each frame of an envelope's first difference."""
     # A peak needs a far side, so the lags run just past half of the frame: 2 s frames can then give 60 BPM.
-    return np.asarray(60 * rate / strongest_lag(*_resonances(changes, rate, reach=0.505), together=False))
+    curves, first = _resonances(changes, rate, reach=0.505)
+    return np.asarray(60 * rate / strongest_lag(np.nan_to_num(curves), first, together=False))
 
 
 def pulse_clarity(changes: Array, rate: float) -> Array:

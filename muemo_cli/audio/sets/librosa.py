@@ -19,7 +19,7 @@ _FAMILIES = {
     "rolloff": ([""], "Hz", "Frequency below which lies 85% of the magnitude", "timbre"),
     "flatness": ([""], "0 to 1", "Spectral flatness", "timbre"),
     "contrast": (range(7), "dB", "Contrast of peaks and valleys in octave band {}", "timbre"),
-    "tonnetz": (_AXES, "-1 to 1", "Tonal centroid of the STFT chroma, axis {}", "harmony"),
+    "tonnetz": (_AXES, "position", "Tonal centroid of the STFT chroma, axis {}", "harmony"),
     "chroma": (_NOTES, "0 to 1", "STFT chroma of pitch class {}", "harmony"),
 }
 _PER_FRAME = [
