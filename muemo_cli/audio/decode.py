@@ -25,7 +25,9 @@ BLOCK_SECONDS = 2
 
 # Playlists and other formats that open further files or the network are left out, whatever a file is named.
 _FORMATS = "wav,w64,flac,aiff,caf,au,wv,mp3,ogg,mov,aac,asf,ac3,eac3,matroska,avi,mxf"
-_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _FORMATS, "max_size": "262144"}
+_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
+# Large packets make WAV quick to read, but FFmpeg searches the first 32 of a 16-bit file for a disguised codec.
+_OPTIONS |= {"max_size": "131072", "max_probe_packets": "1"}
 _TIMED = ("mov", "matroska", "mxf", "avi")
 _SEEKABLE = ("mov", "matroska", "mxf", "wav", "w64", "aiff", "flac")
 _BARE = ("mp3", "aac", "ac3", "eac3")
