@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from muemo_cli.api import explain_model as models
 from muemo_cli.api.explain_rows import LEVELS, catalogue
-from muemo_cli.api.explain_table import Inquiry
+from muemo_cli.api.explain_table import Inquiry, output_names
 from muemo_cli.api.fits import Workers
 from muemo_cli.api.problem import FEWEST_ROWS, Problem, labelled_table, problems
 from muemo_cli.api.scoring import Row, rows_as_table, set_names
@@ -182,12 +182,15 @@ def _held_out_prediction(posed: Sequence[Problem], inquiry: Inquiry, row: str, r
     for problem in (own for batch in posed for own in batch.each()):
         place = models.find_row(problem.table, row)
         pipeline, taught = inquiry.unseen(problem, place)
-        names = [f"{problem.targets[0]}: {one}" for one in problem.classes] or problem.targets
+        names = output_names(problem)
         entries, level = catalogue(problem.data.features, pipeline), LEVELS[result or "features"]
-        values = (np.where(np.isfinite(taught).any(axis=0), moments(taught)[0], np.nan), problem.data.x[place])
-        classes = bool(problem.classes)
-        found = models.prediction_rows(pipeline.predict, names, entries, level, values, inquiry.seed, classes=classes)
-        yield from ({"id": problem.table["id"][place].as_py()} | one for one in found)
+        usual = np.where(np.isfinite(taught).any(axis=0), moments(taught)[0], np.nan)
+        journey, named = (
+            models.Journey.of(pipeline, usual, problem.data.x[place], inquiry.seed),
+            problem.table["id"][place],
+        )
+        for output in [journey.ends[1].argmax()] if problem.classes else range(len(names)):
+            yield from ({"id": named.as_py()} | one for one in journey.rows(names[output], output, entries, level))
 
 
 def _model_prediction(

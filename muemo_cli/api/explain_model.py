@@ -1,7 +1,6 @@
 """Explaining a model from what its file holds, and explaining one prediction."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -129,40 +128,42 @@ def find_row(table: pa.Table, wanted: str) -> int:
     return int(rows[0])
 
 
-def prediction_rows(
-    predict: Callable[[Array], Array],
-    names: Sequence[str],
-    entries: Sequence[Row],
-    level: str,
-    values: tuple[Array, Array],
-    seed: int,
-    *,
-    classes: bool,
-) -> Iterator[Row]:
-    """What takes each output, or the winning class, from the usual values to the row's: `values` is those two."""
-    usual, row = values
-    baselines, predictions = predict(np.array(values))
-    moves = importance.shapley(predict, row, usual, seed)
-    for index in [predictions.argmax()] if classes else range(len(names)):
-        facts = {"value": row, "usual": usual, "baseline": baselines[index], "prediction": predictions[index]}
-        yield from rows_of.contribution_rows(names[index], entries, level, moves[:, index], facts)
+class Journey(NamedTuple):
+    """A pipeline's outputs on the way from the usual values of the features to one row's."""
+
+    usual: Array
+    row: Array
+    ends: Array
+    """The outputs at the start and at the end."""
+    moves: Array
+    """Features by outputs."""
+
+    @classmethod
+    def of(cls, pipeline: Pipeline, usual: Array, row: Array, seed: int) -> "Journey":
+        """Share out the difference that the row makes."""
+        return cls(usual, row, pipeline.predict(np.array([usual, row])), importance.shapley(pipeline, row, usual, seed))
+
+    def rows(
+        self, name: str, output: int, entries: Sequence[Row], level: str, scale: Target | None = None
+    ) -> list[Row]:
+        """One output's rows. If keeping it on its `scale` shortens the way, every contribution shrinks alike."""
+        ends, moves = self.ends[:, output], self.moves[:, output]
+        if scale is not None and not scale.classes and np.ptp(ends):
+            ends, moves = (kept := ends.clip(scale.low, scale.high)), moves * np.ptp(kept) / np.ptp(ends)
+        facts = {"value": self.row, "usual": self.usual, "baseline": ends[0], "prediction": ends[1]}
+        return rows_of.contribution_rows(name, entries, level, moves, facts)
 
 
 def model_prediction(model: Model, row: Array, targets: Sequence[str], level: str, seed: int) -> Iterator[Row]:
-    """What moved a model's predictions for one row of its features."""
-    chosen, usual = parts(model, targets), usual_values(model)[0]
+    """What moved a model's ratings, or its winning class, for one row of its features."""
+    chosen, usual, journeys = parts(model, targets), usual_values(model)[0], {}
     if not np.isfinite(row).any():
         raise MuemoError("that row has none of the model's features, so there is no prediction to explain")
     if model.guard.unfamiliar(row[None])[0]:
         log.warning("that row is unlike anything that the model was trained on")
-    for head in model.heads:
-        if own := [part for part in chosen if part.head is head]:
-            entries, alone = rows_of.catalogue(model.features, own[0].pipeline), replace(model, heads=[head])
-
-            def ratings(x: Array, alone: Model = alone, own: list[Part] = own) -> Array:
-                predictions = alone.predict(x)
-                return np.column_stack([predictions[part.target.name] for part in own])
-
-            classes, names = bool(own[0].target.classes), [name for part in own for name in part.names]
-            predict = head.predictor.predict if classes else ratings
-            yield from prediction_rows(predict, names, entries, level, (usual, row), seed, classes=classes)
+    for part in chosen:
+        if (key := id(part.pipeline.predictor)) not in journeys:
+            journeys[key] = Journey.of(part.pipeline, usual, row, seed)
+        winner = journeys[key].ends[1, part.columns].argmax()
+        entries = rows_of.catalogue(model.features, part.pipeline)
+        yield from journeys[key].rows(part.names[winner], part.columns[winner], entries, level, part.target)

@@ -12,12 +12,11 @@ from muemo_cli.learn.committee import Committee, modality_columns
 from muemo_cli.learn.linear import Stepwise
 from muemo_cli.learn.pipeline import Pipeline
 from muemo_cli.messages import log
+from muemo_cli.report.rankings import MEASURES
 from muemo_cli.tables.columns import PREFIXES
 
 LEVELS = {"features": "feature", "families": "family", "elements": "element", "modalities": "modality"}
 """Each result that ranks things, and the column that names them."""
-
-_ORDER_BY = ("importance", "committee_share", "impurity", "effect", "contribution", "r")
 
 
 def catalogue(features: Sequence[str], pipeline: Pipeline | None = None) -> list[Row]:
@@ -66,7 +65,7 @@ def committee_shares(pipeline: Pipeline) -> Mapping[str, float]:
 
 def ranked(target: str, rows: Sequence[Row]) -> list[Row]:
     """One target's rows, the weightiest first, with their ranks."""
-    key = next((name for name in _ORDER_BY if rows and name in rows[0]), "")
+    key = next((name for name in MEASURES if rows and name in rows[0]), "")
     values = np.array([row[key] for row in rows], dtype=float)
     order = np.argsort(-(values if key == "importance" else np.abs(values)), kind="stable")
     return [{"target": target, "rank": rank} | rows[index] for rank, index in enumerate(order, 1)]

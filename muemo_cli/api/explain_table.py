@@ -1,7 +1,8 @@
 """Explaining a labelled table: learners are fitted as `crossval` fits them, and questioned on unseen rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,15 @@ _ENOUGH_TRIALS = 1300
 _MOST_SHUFFLES = 20
 
 
+class _Fold(NamedTuple):
+    alone: Array
+    together: Array
+    impurity: Array
+    used: Array
+    outputs: Array
+    shares: Mapping[str, float]
+
+
 @dataclass(frozen=True)
 class Inquiry:
     """How to question a table."""
@@ -43,40 +53,16 @@ class Inquiry:
 
     def held_out(self, problem: Problem, level: str) -> list[Row]:
         """The importance of each feature, family, element or modality, for one of `Problem.each()`."""
-        splits = self.scheme.splits(problem, self.seed)
-        fits = (fit.pipeline for fit in fold_fits(problem, self.learner, splits, self.seed, self.workers))
-        return self.importances(problem, level, splits, fits)
-
-    def importances(self, problem: Problem, level: str, splits: Sequence[Split], fits: Iterable[Pipeline]) -> list[Row]:
-        """The importance to each pipeline on its split's test rows, pooled, with the SD between splits."""
-        data, width, random = problem.data, len(problem.data.features), np.random.default_rng(self.seed)
-        tested = sum(len(split.test) for split in splits)
-        shuffles = self.shuffles or min(-(-_ENOUGH_TRIALS // tested), _MOST_SHUFFLES)
-        found: dict[str, list[Array]] = {"alone": [], "together": [], "impurity": [], "used": [], "outputs": []}
-        shares, entries = [], []
-        for split, pipeline in zip(splits, fits, strict=True):
-            entries = entries or rows_of.catalogue(data.features, pipeline)
-            groups = rows_of.gathered(entries, level, np.ones(width))
-            sets = [*np.arange(width)[:, None], *(own for _, own in groups if level != "feature")]
-            test = np.sort(random.permutation(split.test)[: -(-len(split.test) * MOST_ROWS // tested)])
-            donors = importance.donor_rows(data, test, shuffles, random)
-            added = importance.added_error(pipeline, data, np.tile(test, shuffles), donors, sets)
-            impurity = importance.impurity(pipeline, width)
-            found["alone"].append(added[:width])
-            found["together"].append(added[-len(groups) :])
-            found["impurity"].append(np.full(width, np.nan) if impurity is None else impurity)
-            found["used"].append(importance.used(pipeline, width))
-            found["outputs"].append(pipeline.predict(data.x[split.test]))
-            shares.append(rows_of.committee_shares(pipeline))
-        name = target_name(problem)
-        scores = self._scores(
-            Tested(problem, {"learner": self.learner.name, "target": name}, splits, found["outputs"], shares)
-        )
-        alone, together, impurities, used = (np.array(found[key]) for key in ("alone", "together", "impurity", "used"))
-        sizes, rows = [len(split.test) for split in splits], []
-        # A recipe's leavings are no longer the table's features, so those that no fold kept are not listed.
-        kept = used.any(axis=0) if problem.recipe.steps and used.any() else np.ones(width, dtype=bool)
+        data, splits = problem.data, self.scheme.splits(problem, self.seed)
+        groups, folds = self._shuffled(problem, level, splits)
+        name, sizes = "shares" if data.shares else problem.targets[0], [len(split.test) for split in splits]
+        *measures, outputs, shares = zip(*folds, strict=True)
+        alone, together, impurities, used = map(np.array, measures)
+        scores = self._scores(Tested(problem, {"learner": self.learner.name, "target": name}, splits, outputs, shares))
+        # What a recipe throws away in every fold is no longer one of the table's features.
+        kept = used.any(axis=0) if problem.recipe.steps and used.any() else np.ones(len(data.features), dtype=bool)
         tests = self._tests(problem, data.y[:, 0]) if level == "feature" and data.y.shape[1] == 1 else []
+        rows = []
         for index, (about, every) in enumerate(groups):
             if not len(own := every[kept[every]]):
                 continue
@@ -90,9 +76,38 @@ class Inquiry:
                 row["selected"] = used[:, index].mean()
             if level == "modality" and any(shares):
                 row["committee_share"] = scores.get(f"share_of_{about['modality']}")
-            row |= {key: value for key, value in tests[index].items() if key not in ("n", "p")} if tests else {}
+            if tests:
+                row |= {key: tests[index][key] for key in ("r", "p_corrected")}
             rows.append(row | {"metric": "brier_skill" if data.classify else "r2"})
         return rows_of.ranked(name, rows)
+
+    def _shuffled(
+        self, problem: Problem, level: str, splits: Sequence[Split]
+    ) -> tuple[list[tuple[Row, Array]], list[_Fold]]:
+        """The groups of features at this level, and what each fold's pipeline loses without them."""
+        data, width, random = problem.data, len(problem.data.features), np.random.default_rng(self.seed)
+        tested = sum(len(split.test) for split in splits)
+        shuffles = self.shuffles or min(-(-_ENOUGH_TRIALS // tested), _MOST_SHUFFLES)
+        groups: list[tuple[Row, Array]] = []
+        folds = []
+        fits = fold_fits(problem, self.learner, splits, self.seed, self.workers)
+        for (pipeline, unseen), split in zip(fits, splits, strict=True):
+            groups = groups or rows_of.gathered(rows_of.catalogue(data.features, pipeline), level, np.ones(width))
+            sets = [*np.arange(width)[:, None], *(own for _, own in groups if level != "feature")]
+            test = np.sort(random.permutation(split.test)[: -(-len(split.test) * MOST_ROWS // tested)])
+            donors = importance.donor_rows(data, test, shuffles, random)
+            added = importance.added_error(pipeline, data, np.tile(test, shuffles), donors, sets)
+            impurity = importance.impurity(pipeline, width)
+            fold = _Fold(
+                alone=added[:width],
+                together=added[-len(groups) :],
+                impurity=np.full(width, np.nan) if impurity is None else impurity,
+                used=importance.used(pipeline, width),
+                outputs=pipeline.predict(unseen.x),
+                shares=rows_of.committee_shares(pipeline),
+            )
+            folds.append(fold)
+        return groups, folds
 
     def _scores(self, result: Tested) -> Row:
         scores = result.scores(self.seed)
@@ -107,7 +122,7 @@ class Inquiry:
 
     def correlations(self, problem: Problem) -> Iterator[Row]:
         """Each unreduced feature's correlation with a rating, with each share, or with being in each class."""
-        names = [f"{problem.targets[0]}: {one}" for one in problem.classes] or problem.targets
+        names = output_names(problem)
         choices = [step for step in problem.recipe.steps if step.method in ("keep", "drop")]
         chosen = set(fit_steps(problem.data, choices, self.seed).data.features) or set(problem.data.features)
         entries = rows_of.catalogue(problem.data.features)
@@ -139,9 +154,9 @@ class Inquiry:
         return fit.pipeline, problem.data.x[split.train]
 
 
-def target_name(problem: Problem) -> str:
-    """What `crossval` calls the target of one of `Problem.each()`."""
-    return "shares" if problem.data.shares else problem.targets[0]
+def output_names(problem: Problem) -> list[str]:
+    """A name for each rating, share or class."""
+    return [f"{problem.targets[0]}: {one}" for one in problem.classes] or problem.targets
 
 
 def _over_folds(name: str, values: Array, sizes: Sequence[int]) -> Row:

@@ -9,8 +9,12 @@ import numpy as np
 import pyarrow as pa
 from matplotlib.figure import Figure
 
+from muemo_cli.api.explain import explain, is_model
+from muemo_cli.api.reduce import rfe_curve
+from muemo_cli.api.targets import spellings
 from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
 from muemo_cli.learn.model import Model
+from muemo_cli.learn.steps import matches
 from muemo_cli.messages import log
 from muemo_cli.report.figures.canvas import shown
 from muemo_cli.report.figures.kinds import KINDS, choose
@@ -124,17 +128,13 @@ def _table(
     curve: bool,
 ) -> pa.Table:
     """The table to draw: a model's explanation, a reduced table's curve, predictions with their ratings, or itself."""
-    if isinstance(source, Model) or (not isinstance(source, pa.Table) and str(source).lower().endswith(".muemo")):
-        from muemo_cli.api.explain import explain
-
+    if isinstance(source, Model) or is_model(source):
         return explain(source, labels=labels)
     known = read_labels(labels, id_column)
     table = without_failures(read_table(source))
     if not table.num_rows:
         raise MuemoError("the table has no rows to draw")
     if metadata(table).get("curves") and (kind == "rfe" or (kind is None and curve)):
-        from muemo_cli.api.reduce import rfe_curve
-
         return rfe_curve(table)
     if known is not None and "unfamiliar" in table.column_names and kind in (None, "predicted", "confusion"):
         predicted = [name for name in table.column_names if name not in (*KEYS, *BOOKKEEPING)]
@@ -146,8 +146,6 @@ def _table(
 
 def _paired(table: pa.Table, predicted: list[str]) -> pa.Table:
     """Predictions beside the ratings of the same name, as `crossval --predictions` has them."""
-    from muemo_cli.api.targets import spellings
-
     rated = {name: own for name in predicted if (own := find_column(table, name))}
     if not rated:
         raise MuemoError(f"the labels have none of {listing(predicted, 4)}; to use them for --by, add a --kind")
@@ -186,8 +184,6 @@ def _with_features(request: Request, globs: list[str]) -> Request:
     """The rows of a ranking whose features match."""
     if not globs:
         return request
-    from muemo_cli.learn.steps import matches
-
     if not (rows := [index for index, name in enumerate(request.texts("feature")) if matches(name, globs)]):
         raise MuemoError(f"--features {listing(globs)} matches no feature in this table")
     return request.take(rows)

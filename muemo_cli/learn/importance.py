@@ -1,11 +1,11 @@
 """How much a fitted predictor owes to each feature."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from muemo_cli.arrays import Array, ratio
-from muemo_cli.learn.importance_swaps import swapper
+from muemo_cli.learn.importance_swaps import swapper, walker
 from muemo_cli.learn.linear import Stepwise
 from muemo_cli.learn.pipeline import Pipeline
 from muemo_cli.learn.training import Predictor, Training
@@ -94,23 +94,18 @@ def effects(predictor: Predictor, centre: Array, spread: Array, seed: int) -> Ar
     return np.array([(high(column) - low(column)).mean(axis=0) / 2 for column in np.arange(len(centre))[:, None]])
 
 
-def shapley(predict: Callable[[Array], Array], row: Array, reference: Array, seed: int) -> Array:
+def shapley(predictor: Predictor, row: Array, reference: Array, seed: int) -> Array:
     """Features by outputs: what each adds on the way from `reference` to `row` (Štrumbelj & Kononenko 2014).
 
     It sums exactly to the difference in prediction. It is a mean over random orders of changing the features, and their
     reverses, drawn until every standard error is within `PRECISION` of the output's largest value.
     """
-    random, steps = np.random.default_rng(seed), np.arange(len(row) + 1)
-    blocks = np.array_split(steps, len(steps) // _BLOCK + 1)
-
-    def walk(turn: Array) -> Array:
-        path = np.concatenate([predict(np.where(turn < block[:, None], row, reference)) for block in blocks])
-        return np.diff(path, axis=0)[turn]
-
+    random, walk = np.random.default_rng(seed), walker(predictor, reference, row)
     moves: list[Array] = []
     while len(moves) < MOST_ORDERS // 2:
         order = random.permutation(len(row))
-        moves.append((walk(order) + walk(len(row) - 1 - order)) / 2)
+        there, back = (np.diff(walk(own), axis=0) for own in (order, order[::-1]))
+        moves.append((there + back[::-1])[np.argsort(order)] / 2)
         errors = np.std(moves, axis=0) / np.sqrt(len(moves))
         if (
             len(moves) * len(row) >= _FEWEST_STEPS

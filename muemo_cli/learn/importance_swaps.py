@@ -5,6 +5,7 @@ The answers are those of predicting afresh, but only the part of the work that t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -53,8 +54,7 @@ def swapper(predictor: Predictor, x: Array, donor: Array) -> Swap:
                 change[:, columns]
             )
         case KernelBlend():
-            inner = swapper(predictor.kernel, x, donor)
-            return lambda columns: KernelBlend(_Said(inner(columns))).predict(x)  # type: ignore[arg-type]
+            return _blended(swapper(predictor.kernel, x, donor))
         case KernelRidge():
             return _kernel(predictor, x, donor)
         case SupportVectors():
@@ -77,6 +77,31 @@ def afresh(function: Callable[[Array], Array], x: Array, donor: Array) -> Swap:
         return outputs
 
     return swap
+
+
+def walker(predictor: Predictor, start: Array, end: Array) -> Swap:
+    """The outputs at `start`, and after each feature in a given order has taken its value in `end`."""
+    if isinstance(predictor, Pipeline) and not predictor.transforms:
+        return _finished(predictor, walker(predictor.predictor, start, end))
+    if isinstance(predictor, KernelBlend):
+        return _blended(walker(predictor.kernel, start, end))
+    if isinstance(predictor, KernelRidge):
+        return _kernel(predictor, start[None], end[None], _closeness_along)
+    blocks = np.array_split(np.arange(len(start) + 1), len(start) // 400 + 1)
+
+    def walk(order: Array) -> Array:
+        turn = np.argsort(order)
+        return np.concatenate([predictor.predict(np.where(turn < block[:, None], end, start)) for block in blocks])
+
+    return walk
+
+
+def _finished(pipeline: Pipeline, inner: Swap) -> Swap:
+    return lambda columns: replace(pipeline, transforms=[], predictor=_Said(inner(columns))).predict(_NOTHING)
+
+
+def _blended(inner: Swap) -> Swap:
+    return lambda columns: KernelBlend(_Said(inner(columns))).predict(_NOTHING)  # type: ignore[arg-type]
 
 
 def _within(swap: Swap, origins: Array, features: int) -> Swap:
@@ -106,10 +131,7 @@ def _pipeline(pipeline: Pipeline, x: Array, donor: Array) -> Swap:
     if steps:
         first, rest = _transformed(steps[0], x, donor), replace(pipeline, transforms=steps[1:])
         return _within(lambda columns: rest.predict(first(columns)), origins, features)
-    inner = swapper(pipeline.predictor, x, donor)
-    return _within(
-        lambda columns: replace(pipeline, transforms=[], predictor=_Said(inner(columns))).predict(x), origins, features
-    )
+    return _within(_finished(pipeline, swapper(pipeline.predictor, x, donor)), origins, features)
 
 
 def _parts(
@@ -165,9 +187,23 @@ def _closeness(x: Array, donor: Array, stored: Array, relevance: Array) -> Swap:
     return swap
 
 
-def _kernel(kernel: KernelRidge, x: Array, donor: Array) -> Swap:
+def _closeness_along(start: Array, end: Array, stored: Array, relevance: Array) -> Swap:
+    """The same for one row on its way from `start` to `end`, at each step of an order."""
+    before, after = (np.ascontiguousarray((-relevance * (row - stored) ** 2).T) for row in (start, end))
+    steps = np.vstack([before.sum(axis=0), after - before])
+
+    def walk(order: Array) -> Array:
+        moved = steps[np.append(0, order + 1)]
+        for earlier, row in pairwise(moved):  # several times quicker than cumsum down the columns
+            row += earlier
+        return moved
+
+    return walk
+
+
+def _kernel(kernel: KernelRidge, x: Array, donor: Array, measure: Callable[..., Swap] = _closeness) -> Swap:
     z, other, stored = kernel.scaler.transform(x), kernel.scaler.transform(donor), kernel.rows.astype(np.float32)
-    near = [_closeness(z, other, stored, part.relevance.astype(np.float32)) for part in kernel.expansions]
+    near = [measure(z, other, stored, part.relevance.astype(np.float32)) for part in kernel.expansions]
     weights = [
         part.weights.astype(np.float32 if np.abs(part.weights).max() < 100 else float) for part in kernel.expansions
     ]

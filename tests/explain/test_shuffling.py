@@ -1,6 +1,7 @@
 """The shortcuts give what predicting afresh gives, and the statistics agree with the references."""
 
 from itertools import permutations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from muemo_cli.film.bundled import bundled_model
 from muemo_cli.learn import importance
 from muemo_cli.learn.correlations import corrected, correlate
 from muemo_cli.learn.fitting import fit_pipelines
-from muemo_cli.learn.importance_swaps import afresh, swapper
+from muemo_cli.learn.importance_swaps import afresh, swapper, walker
 from muemo_cli.learn.learners import LEARNERS, choices
 from muemo_cli.learn.training import Training
 from muemo_cli.tables.recipe import Step
@@ -63,6 +64,14 @@ def test_a_swap_in_the_bundled_model_is_a_fresh_prediction():
     np.testing.assert_allclose(swapper(predictor, x, donor)(columns), expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("learner", ["kernel", "ridge"])
+def test_a_walk_changes_one_feature_at_a_time(learner):
+    data, order = training("classes"), np.array([3, 8, 0, 1, 7, 2, 6, 5, 4])
+    pipeline, (start, end) = fitted(data, learner), data.x[[70, 71]]
+    rows = np.array([np.where(np.isin(np.arange(9), order[:step]), end, start) for step in range(10)])
+    np.testing.assert_allclose(walker(pipeline, start, end)(order), pipeline.predict(rows), atol=2e-4)
+
+
 def test_importance_agrees_with_scikit_learn():
     from sklearn.inspection import permutation_importance
     from sklearn.linear_model import LinearRegression
@@ -97,7 +106,7 @@ def test_shapley_values_are_the_mean_over_every_order():
     row, exact = np.array([1.0, 2, -1, 3]), np.zeros(4)
     for turn in map(np.array, permutations(range(4))):
         exact += np.diff(predict(np.where(turn < np.arange(5)[:, None], row, 0))[:, 0])[turn] / 24
-    found = importance.shapley(predict, row, np.zeros(4), 0)[:, 0]
+    found = importance.shapley(SimpleNamespace(predict=predict), row, np.zeros(4), 0)[:, 0]
     assert found == pytest.approx(exact, abs=0.05)
     assert found.sum() == pytest.approx(predict(row[None])[0, 0])
 

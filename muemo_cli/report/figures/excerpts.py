@@ -50,7 +50,7 @@ def plane_figure(request: Request) -> Figure:
     points = matrix(request.table, names)
     middle, reach = _frame(request, names, points)
     parts = request.split(request.by)
-    figure, panels = canvas.panels(list(parts), (4.4, 4.3) if len(parts) == 1 else (3.1, 3.2), 4)
+    figure, panels = canvas.panels(list(parts), (4.4, 4.5) if len(parts) == 1 else (3.1, 3.35), 4)
     for axes, part in zip(panels, parts.values(), strict=True):
         _draw_plane(axes, part, names, middle, reach)
     return figure
@@ -154,7 +154,9 @@ def distribution_figure(request: Request) -> Figure:
     for axes, name in zip(panels, names, strict=True):
         if request.numeric(name):
             every = request.numbers(name)[np.isfinite(request.numbers(name))]
-            edges = np.histogram_bin_edges(every, int(np.clip(np.sqrt(len(every) / len(parts)), 5, 40)))
+            low, high = (every.min(), every.max()) if len(every) else (0, 1)
+            margin = 0 if high - low > 1e-9 * abs(high) else max(0.5, 1e-3 * abs(high))
+            edges = np.linspace(low - margin, high + margin, 1 + int(np.clip(np.sqrt(len(every) / len(parts)), 5, 40)))
             for index, part in enumerate(parts.values()):
                 counts = np.histogram(part.numbers(name), edges)[0]
                 axes.stairs(counts, edges, fill=len(parts) == 1, color=canvas.colour(index), linewidth=1.3)
@@ -193,9 +195,6 @@ def timeline_figure(request: Request) -> Figure:
                 ends = (part.numbers(f"{name}_low"), part.numbers(f"{name}_high"))
                 axes.fill_between(times, *ends, color=shade, alpha=0.13, linewidth=0)
             axes.grid(True, axis="y")
-            axes.set_xlim(
-                np.nanmin(request.numbers("start")), np.nanmax(request.numbers("end")[np.isin(labels, recordings)])
-            )
     for axes in panels[-1 - (len(names) > 3) :]:
         axes.set_xlabel("seconds")
     canvas.add_key(figure, {name: {"color": canvas.colour(at), "linestyle": "-"} for at, name in enumerate(recordings)})

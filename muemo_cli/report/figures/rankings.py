@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from muemo_cli.errors import MuemoError
 from muemo_cli.report.figures import canvas
 from muemo_cli.report.figures.canvas import BLUE, GREY, INK, RED, decimal
 from muemo_cli.report.figures.request import Request
@@ -26,6 +27,8 @@ _MEANINGS = {
 
 def ranking_figure(request: Request) -> Figure:
     """The weightiest features or groups as bars, with a panel for each target, and any --by side by side."""
+    if request.has("term") and not request.among(["beta"]):
+        raise MuemoError("no feature entered the stepwise equation, so there is nothing to draw")
     name, measure = request.among(NAMES)[0], request.measure(MEASURES)
     by = request.by or panel_column(request.table)
     sides = len(request.split(by))

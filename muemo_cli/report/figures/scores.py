@@ -105,7 +105,7 @@ def _outcomes(request: Request, *, all_classes: bool) -> Figure:
     }
     if any(len(names) > MOST_CLASSES for names in classes.values()):
         raise MuemoError(f"a confusion matrix takes at most {MOST_CLASSES} classes; for ratings, use --kind predicted")
-    sizes = [(3.2, 3.25), *(np.add(canvas.matrix_size(names, names, 0.28), 0.3) for names in classes.values())]
+    sizes = [(3.2, 3.45), *(np.add(canvas.matrix_size(names, names, 0.28), 0.3) for names in classes.values())]
     figure, panels = canvas.panels(list(parts), tuple(np.max(sizes, axis=0)), 3 if classes else 4)
     for axes, (title, part) in zip(panels, parts.items(), strict=True):
         if title in classes:
