@@ -158,4 +158,6 @@ def job(
 
 def features() -> list[Feature]:
     """Every audio feature."""
-    return list(dict.fromkeys(feature for name in SET_NAMES for feature in feature_set(name).features))
+    sets = map(feature_set, SET_NAMES)
+    groups = (group for one in sets for group in (one, one.per_frame) if group)
+    return list(dict.fromkeys(feature for group in groups for feature in group.features))

@@ -20,15 +20,17 @@ def hann(size: int) -> Array:
     return np.hanning(size + 1)[:-1].astype(np.float32)
 
 
-def magnitudes(framed: Array, window: Array, *, size: int | None = None, bins: int | None = None) -> Array:
+def magnitudes(framed: Array, window: Array, size: int | None = None, bins: int | None = None) -> Array:
     """Unscaled magnitude spectra of windowed frames, zero-padded to `size`, keeping the lowest `bins` bins."""
     size = size or len(window)
-    bins = bins or size // 2 + 1
+    bins = min(bins or size, size // 2 + 1)
     result = np.empty((len(framed), bins), np.float32)
-    # NumPy transforms float32 in double precision, at a third of the speed, unless it is asked to normalise.
-    scaled = (window * size).astype(np.float32)
-    step = max(1, _SAMPLES_PER_BATCH // size)
+    # NumPy transforms several rows at once only if they are already padded, and in float32 only if it normalises.
+    scaled = np.multiply(window, size, dtype=np.float32)
+    step = max(4, _SAMPLES_PER_BATCH // size // 4 * 4)
+    padded = np.zeros((min(step, len(framed)), size), np.float32)
     for first in range(0, len(framed), step):
-        spectrum = np.fft.rfft(framed[first : first + step] * scaled, size, norm="forward")
-        np.abs(spectrum[:, :bins], out=result[first : first + step])
+        batch = padded[: len(framed) - first]
+        np.multiply(framed[first : first + step], scaled, out=batch[:, : len(window)])
+        np.abs(np.fft.rfft(batch, norm="forward")[:, :bins], out=result[first : first + step])
     return result

@@ -110,7 +110,7 @@ def sheet_rows(data: bytes) -> Iterator[list[str]]:
 
     try:
         book = CalamineWorkbook.from_filelike(BytesIO(data))
-        sheets = (book.get_sheet_by_name(name).to_python() for name in book.sheet_names)
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names)
         rows = next(filter(None, sheets), [])
     except CalamineError as error:
         raise MuemoError(f"this is not a readable workbook ({error})") from error

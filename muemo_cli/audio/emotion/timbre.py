@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from muemo_cli.arrays import Array, ratio
+from muemo_cli.audio.beating import beating
 from muemo_cli.audio.emotion.analysis import BAND_HZ, LONG, MELS, RATE, SHORT, SHORT_HZ, Analysis, in_bands
 from muemo_cli.audio.emotion.describe import (
     SUMMARY,
@@ -123,24 +124,21 @@ def stability(sound: Analysis) -> Iterator[Array]:
 @describes(
     "timbre",
     "roughness",
-    each("roughness_{0}", "log", "Beating between close partials (Sethares 1993): {0}", SUMMARY),
+    each("roughness_{0}", "log", "Beating between close partials (Sethares 1998): {0}", SUMMARY),
     each("roughness_{0}", "log", "Beating between close partials from {0}", OCTAVES),
     each("partials_{0}", "count", "The number of audible partials: {0}", SUMMARY),
 )
 def roughness(sound: Analysis) -> Iterator[Array]:
     peaks, size = sound.peaks, len(sound.long)
-    beating = np.zeros(len(peaks.frame), np.float32)
+    beats = np.zeros(len(peaks.frame), np.float32)
     for step in range(1, 5):
-        low, high = peaks.hertz[:-step], peaks.hertz[step:]
-        gap = np.abs(high - low) * 0.24 / (0.0207 * low + 18.96)
-        gap = np.minimum(gap, 10)
         together = peaks.frame[:-step] == peaks.frame[step:]
         weaker = np.minimum(peaks.amplitude[:-step], peaks.amplitude[step:])
-        beating[:-step] += together * weaker * (np.exp(-3.51 * gap) - np.exp(-5.75 * gap))
-    rough = ratio(np.bincount(peaks.frame, beating, size), np.bincount(peaks.frame, peaks.amplitude, size))
+        beats[:-step] += together * weaker * beating(peaks.hertz[:-step], peaks.hertz[step:])
+    rough = ratio(np.bincount(peaks.frame, beats, size), np.bincount(peaks.frame, peaks.amplitude, size))
     yield summary(np.log(rough + 1e-3), sound.long_weights)
     octave = np.searchsorted(_OCTAVE_HZ[1:-1], peaks.hertz)
-    yield np.log(ratio(np.bincount(octave, beating, 6), np.bincount(octave, peaks.amplitude, 6)) + 1e-3)
+    yield np.log(ratio(np.bincount(octave, beats, 6), np.bincount(octave, peaks.amplitude, 6)) + 1e-3)
     yield summary(np.bincount(peaks.frame, minlength=size).astype(float), sound.long_weights)
 
 

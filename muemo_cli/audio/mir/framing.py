@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.spectra import frames
+from muemo_cli.audio.spectra import frames, magnitudes
 
 _SAMPLES_PER_BLOCK = 2**17
 _LONGEST_KEPT_WINDOW = 2**17
@@ -33,7 +33,7 @@ def half_overlapping(signal: Array, rate: float, seconds: float, *, exact: bool 
     """Frames of `seconds` that overlap by half.
 
     Length and hop are rounded up, as in MIRtoolbox 1.3. With `exact`, as in 1.6, the hop may end in half a sample,
-    and the frames can be read only through `in_blocks`.
+    and the frames can be read only in slices.
     """
     size = math.ceil(seconds * rate - 1e-6)
     return cast(Array, _Staggered(signal, size)) if exact else frames(signal, size, math.ceil(size / 2))
@@ -74,19 +74,11 @@ def quick_size(size: int) -> int:
     return min(odd * power_of_two(size / odd) for odd in odd_parts)
 
 
-def amplitudes(framed: Array, window: Array, size: int, bins: int | None = None) -> Array:
-    """Unscaled magnitude spectra of a few windowed frames, padded to `size`, keeping the lowest `bins` bins."""
-    # NumPy transforms several rows at once only if they are already padded, and in float32 only if it normalises.
-    padded = np.zeros((len(framed), size), np.float32)
-    np.multiply(framed, window * np.float32(size), out=padded[:, : len(window)])
-    return np.asarray(np.abs(np.fft.rfft(padded, norm="forward")[:, :bins]))
-
-
 def spectra(framed: Array, rate: float, *, size: int | None = None, top: float = math.inf) -> tuple[Array, Array]:
     """Hamming-windowed magnitude spectra up to `top` Hz, padded to a power of two, and their frequencies."""
     size = size or power_of_two(framed.shape[1])
     window, bins = hamming(framed.shape[1]), int(min(size / 2, top * size / rate)) + 1
-    return in_blocks(lambda rows: amplitudes(rows, window, size, bins), framed), np.arange(bins) * (rate / size)
+    return magnitudes(framed, window, size, bins), np.arange(bins) * (rate / size)
 
 
 def centred(framed: Array) -> Array:

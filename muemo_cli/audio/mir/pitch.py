@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.mir.framing import amplitudes, centred, in_blocks, inner_hann, quick_size
+from muemo_cli.audio.mir.framing import centred, in_blocks, inner_hann, quick_size
 from muemo_cli.audio.mir.peaks import strongest_lag
 from muemo_cli.audio.mir.statistics import autocorrelation
+from muemo_cli.audio.spectra import magnitudes
 
 LOWEST, HIGHEST = 75, 2400
 _LONGEST_UNPADDED = 2**21  # padding is much faster, but can tip a lone frame from one of two rival pitches to the other
@@ -21,7 +22,7 @@ def pitch(low: Array, high: Array, rate: float) -> Array:
     taper = autocorrelation(window[None], last + 1 - first) if length < 100 * last else 1.0
 
     def summary(*channels: Array) -> Array:
-        compressed = sum(np.sqrt(amplitudes(centred(rows), window, size)) for rows in channels)
+        compressed = sum(np.sqrt(magnitudes(centred(rows), window, size)) for rows in channels)
         return np.asarray(np.fft.irfft(np.asarray(compressed, np.complex64), size)[:, first : last + 1] / taper)
 
     curves = in_blocks(summary, low, high)

@@ -7,7 +7,6 @@ import numpy as np
 
 from muemo_cli.arrays import Array, ratio
 from muemo_cli.audio.mir.framing import (
-    amplitudes,
     centred,
     half_overlapping,
     in_blocks,
@@ -18,7 +17,7 @@ from muemo_cli.audio.mir.framing import (
 )
 from muemo_cli.audio.mir.peaks import peaks, strongest_lag
 from muemo_cli.audio.mir.statistics import autocorrelation
-from muemo_cli.audio.spectra import frames
+from muemo_cli.audio.spectra import frames, magnitudes
 
 ONSET_RATE = 100
 _BARK_EDGES = [100, 200, 300, 400, 510, 630, 770, 920, 1080, 1270, 1480, 1720, 2000, 2320, 2700, 3150, 3700, 4400]
@@ -34,7 +33,7 @@ def onset_curves(samples: Array, rate: int) -> tuple[Array, Array]:
     window, size = 10 * inner_hann(length), quick_size(length)
 
     def sums(framed: Array) -> Array:
-        power = amplitudes(framed, window, size)
+        power = magnitudes(framed, window, size)
         power *= power
         total = np.einsum("ij->i", power) / 100
         power += 1
@@ -79,7 +78,7 @@ def fluctuation(samples: Array, rate: int) -> tuple[Array, Array]:
     frame_rate = rate / math.ceil(framed.shape[1] / 2)
     size = power_of_two(max(len(framed), frame_rate / 0.01))
     hertz = np.arange(int(10 * size / frame_rate) + 1) * frame_rate / size
-    strength = amplitudes(decibels.T, np.ones(len(framed), np.float32), size, len(hertz)).sum(axis=0)
+    strength = magnitudes(decibels.T, np.ones(len(framed), np.float32), size, len(hertz)).sum(axis=0)
     return strength * np.minimum(hertz / 4, 1 - 0.05 * (hertz - 4)), hertz
 
 

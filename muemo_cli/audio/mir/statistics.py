@@ -3,7 +3,8 @@
 import numpy as np
 
 from muemo_cli.arrays import Array, ratio
-from muemo_cli.audio.mir.framing import amplitudes, quick_size
+from muemo_cli.audio.mir.framing import quick_size
+from muemo_cli.audio.spectra import magnitudes
 
 
 def mean(series: Array) -> float:
@@ -34,7 +35,7 @@ def entropy(weights: Array) -> Array:
 def autocorrelation(rows: Array, lags: int, *, window: Array | None = None) -> Array:
     """The first `lags` sums of lagged products of each row, as a share of the one at lag 0."""
     size = quick_size(rows.shape[1] + lags)
-    power = amplitudes(rows, np.ones(rows.shape[1], np.float32) if window is None else window, size) ** 2
+    power = magnitudes(rows, np.ones(rows.shape[1], np.float32) if window is None else window, size) ** 2
     sums = np.fft.irfft(power.astype(np.complex64), size)[:, :lags]
     return ratio(sums, sums[:, :1])
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from muemo_cli.arrays import Array, ratio
+from muemo_cli.audio.beating import beating
 from muemo_cli.audio.mir.compiled import compiled
 from muemo_cli.audio.mir.framing import in_blocks
 from muemo_cli.audio.mir.peaks import peaks
@@ -43,12 +44,6 @@ def flux(magnitudes: Array) -> Array:
 def partials(magnitudes: Array) -> Partials:
     """The peaks that stand out by 1% of the range of all the frames."""
     return peaks(magnitudes, 0.01)
-
-
-def beating(low: Array, high: Array) -> Array:
-    """The dissonance of two sine tones of unit amplitude, by Sethares' (1998) fit to Plomp and Levelt's curve."""
-    gap = np.minimum(0.24 * np.abs(high - low) / (0.0207 * low + 18.96), 10)
-    return np.asarray(np.exp(-3.51 * gap) - np.exp(-5.75 * gap))
 
 
 def roughness(magnitudes: Array, hertz: Array, found: Partials) -> Array:
