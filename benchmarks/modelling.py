@@ -2,7 +2,7 @@
 
     python -m benchmarks.modelling [--table FEATURES.parquet] [--full]
 
-`RFECV(step=1)` grows over 2,500 forests for one fit, so its time is estimated from single forests, and its
+`RFECV(step=1)` grows thousands of forests for one fit, so its time is estimated from single forests, and its
 accuracy is that of a coarser step. `--full` runs the real thing on every fold instead.
 """
 

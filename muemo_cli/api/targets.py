@@ -32,6 +32,7 @@ LARGEST_VALUE = 1e70
 """A larger number would overflow in a fit, so it counts as infinite."""
 _USUAL = ("valence", "arousal", "energy")
 _FEW_CODES = 12
+_NUMBER = re.compile(r"\W*\d+([.,]\d+)?([eE][-+]?\d+)?\W*")
 _CODED = re.compile(r"(^|_)(quadrant|class|cluster|category|label|code|genre|mood|emotion|type|condition|q)s?$")
 
 
@@ -108,16 +109,16 @@ def spellings(table: pa.Table, name: str) -> list[str | None]:
             str(cell).lower() if isinstance(cell, bool) else " ".join(unicodedata.normalize("NFC", str(cell)).split())
         )
         text = text.removesuffix(".0") if isinstance(cell, float) else text
-        spelt[cell] = usual.setdefault(text.casefold(), text) or None
+        spelt[cell] = usual.setdefault(unicodedata.normalize("NFKC", text).casefold(), text) or None
     return [spelt[cell] for cell in cells]
 
 
 def _rated(table: pa.Table, name: str) -> bool:
-    """True of a column of numbers, even if a stray word or a decimal comma has made it text."""
+    """True of a column of numbers, even if a stray word, a decimal comma or an odd sign has made it text."""
     if is_numeric(table[name].type):
         return True
-    cells = [str(cell).strip().replace(",", ".") for cell in table[name].drop_null().to_pylist()]
-    return 2 * sum(map(looks_numeric, cells)) > len(cells)
+    cells = [str(cell) for cell in table[name].drop_null().to_pylist()]
+    return 2 * sum(_NUMBER.fullmatch(cell) is not None for cell in cells) > len(cells)
 
 
 def _task(table: pa.Table, name: str) -> str:

@@ -84,7 +84,10 @@ def train(
                 log.info("%s: the committee's shares are %s", name, shares)
         heads.append(Head(targets, predictor))
     about["steps"] = [step.method for step in trials[0].steps]
-    return Model(list(largest.features), heads, Familiarity.fit(largest.x), described.get("extractors", {}), about)
+    # Features that were changed by a recipe that is now gone cannot be made again from new files.
+    replayable = posed[0].recipe.steps or not described.get("recipe", {}).get("steps")
+    extractors = described.get("extractors", {}) if replayable else {}
+    return Model(list(largest.features), heads, Familiarity.fit(largest.x), extractors, about)
 
 
 def _checks(problem: Problem, seed: int) -> list[Split]:

@@ -14,6 +14,7 @@ from muemo_cli import MuemoError, crossval, predict, train
         ({"valence": [4] * 90}, {}, r"valence is constant \(4 in 90 rows"),
         ({"valence": pa.nulls(90)}, {}, "no row has both"),
         ({"valence": ["five", *map(str, range(89))]}, {}, "has 'five'"),
+        ({"valence": [f"({n}.5)" for n in range(90)]}, {}, r"has '\(0.5\)'"),
         ({"audio_f0": ["loud", *map(str, range(89))]}, {}, "audio_f0.*'loud'"),
         ({"audio_flat": [1] * 90}, {"features": "audio_flat"}, "every feature is constant"),
         ({"quadrant": [1, 2, 3] * 30}, {"target": "quadrant"}, "--task classification"),

@@ -9,6 +9,7 @@ import pytest
 from muemo_cli import MuemoError, load_model, reduce, save_model, train
 from muemo_cli.learn import model_file
 from muemo_cli.tables.columns import matrix
+from muemo_cli.tables.metadata import with_metadata
 
 
 @pytest.fixture
@@ -64,3 +65,9 @@ def test_predicting_imports_no_learning_library(path):
         "print(sorted({'sklearn', 'xgboost', 'torch', 'scipy', 'numba'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_extraction_is_replayed_only_if_the_recipe_is_baked_in(study):
+    scaled = reduce(with_metadata(study(), extractors={"audio": {"window": 5}}), scale="minmax")
+    assert train(scaled).extractors == {"audio": {"window": 5}}
+    assert train(scaled.drop_columns("unreduced")).extractors == {}
