@@ -116,7 +116,7 @@ def explain(
         else:
             result = result or {"stepwise": "equation", "committee": "modalities"}.get(learners[0].name, "features")
             found = [one for problem in posed for own in problem.each() for one in _panels(own, inquiry, result, by)]
-    options = {"learner": learner, "param": param, "group": group, "by": by, "row": row, "shuffles": shuffles}
+    options: Row = {"learner": learner, "param": param, "group": group, "by": by, "row": row, "shuffles": shuffles}
     options |= {"correction": correction, "spearman": spearman, "seed": seed} | vars(scheme)
     return _finished(found, result, top, metadata(table).get("steps", []), options)
 

@@ -45,7 +45,7 @@ def gathered(entries: Sequence[Row], level: str, kept: Array) -> list[tuple[Row,
     """
     keys = {"feature": list(entries[0]), "family": ["family", "modality"]}.get(level, [level])
     members: dict[tuple[str, ...], list[int]] = {}
-    for index in np.flatnonzero(kept):
+    for index in np.flatnonzero(kept).tolist():
         members.setdefault(tuple(entries[index][key] for key in keys), []).append(index)
     return [
         (dict(zip(keys, names, strict=True)) | ({} if level == "feature" else {"features": len(own)}), np.array(own))

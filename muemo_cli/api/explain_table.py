@@ -60,7 +60,9 @@ class Inquiry:
         alone, together, impurities, used = map(np.array, measures)
         scores = self._scores(Tested(problem, {"learner": self.learner.name, "target": name}, splits, outputs, shares))
         # What a recipe throws away in every fold is no longer one of the table's features.
-        kept = used.any(axis=0) if problem.recipe.steps and used.any() else np.ones(len(data.features), dtype=bool)
+        kept: Array = (
+            np.any(used, axis=0) if problem.recipe.steps and used.any() else np.ones(len(data.features), dtype=bool)
+        )
         tests = self._tests(problem, data.y[:, 0]) if level == "feature" and data.y.shape[1] == 1 else []
         rows = []
         for index, (about, every) in enumerate(groups):

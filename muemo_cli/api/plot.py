@@ -27,7 +27,9 @@ from muemo_cli.tables.columns import (
     Names,
     feature_columns,
     find_column,
+    looks_numeric,
     need_column,
+    set_column,
     split_names,
     without_failures,
 )
@@ -163,9 +165,11 @@ def _paired(table: pa.Table, predicted: list[str]) -> pa.Table:
 
 def _request(table: pa.Table, targets: list[str], features: Names | None, by: str | None) -> Request:
     """In a table with a `target` column, --target chooses rows; in any other, columns."""
-    request = Request(table, by=by and need_column(table, by), scales=metadata(table).get("scales", {}))
-    if request.by and pa.types.is_nested(table[request.by].type):
-        raise MuemoError(f"--by {by} is not a column of plain values")
+    if by := by and need_column(table, by):
+        if pa.types.is_nested(table[by].type):
+            raise MuemoError(f"--by {by} is not a column of plain values")
+        table = set_column(table, by, pa.array(spellings(table, by), pa.string()))
+    request = Request(table, by=by, scales=metadata(table).get("scales", {}))
     if request.has("target") and not request.numeric("target") and not feature_columns(table):
         cells = request.texts("target")
         for name in (
@@ -176,8 +180,12 @@ def _request(table: pa.Table, targets: list[str], features: Names | None, by: st
             index for index, cell in enumerate(cells) if not targets or {cell, cell.partition(": ")[0]} & {*targets}
         ]
         return _with_features(request.take(rows), split_names(features))
-    names = [name for name in feature_columns(table, features) if request.numeric(name)]
-    return replace(request, targets=[need_column(table, name) for name in targets], features=request.among(names))
+    targets, names = [need_column(table, name) for name in targets], feature_columns(table, features)
+    for name in request.among([*(targets or ["valence", "arousal", "energy"]), *names]):
+        cells = [] if request.numeric(name) or name == by else list(filter(None, request.texts(name)))
+        if 2 * sum(map(looks_numeric, cells)) > len(cells):
+            request.numbers(name)  # names a stray word, which would otherwise make classes of the numbers
+    return replace(request, targets=targets, features=request.among(list(filter(request.numeric, names))))
 
 
 def _with_features(request: Request, globs: list[str]) -> Request:

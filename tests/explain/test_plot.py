@@ -96,6 +96,13 @@ def test_predictions_are_set_against_labels(planted):
     assert plot(model).axes[0].get_yticklabels()[0].get_text() == "audio_tempo"
 
 
+def test_a_table_as_people_type_it():
+    table = pa.table({"valence": [1.0, 4, 7], "arousal": [7.0, 1, 2], "genre": ["pop", "Pop ", "pop"]})
+    assert [axes.get_title("left") for axes in plot(table, by="genre").axes] == ["pop"]
+    with pytest.raises(MuemoError, match="should hold numbers, but has 'about 4'"):
+        plot(table.set_column(0, "valence", pa.array(["1", "about 4", "7"])))
+
+
 def test_users_text_stays_text():
     odd = ["$\\frac$ 5$", "<b>&amp;", "_first", "bell\x07"]
     table = pa.table({"id": odd, "g": odd, "$x^$": [1.0, 2, 3, 4], "y_$": [2.0, 1, 4, 3]})

@@ -94,7 +94,8 @@ def look(index: int) -> dict[str, Any]:
 
 def add_key(figure: Figure, looks: Mapping[str, Mapping[str, Any]]) -> None:
     """A legend below the panels, which makes the figure taller."""
-    handles = [Line2D([], [], **{"linestyle": ""} | dict(own)) for own in looks.values()]
+    plain: dict[str, Any] = {"linestyle": ""}
+    handles = [Line2D([], [], **plain | dict(own)) for own in looks.values()]
     across = max(1, min(len(looks), int(figure.get_figwidth() / (inches(list(looks)) + 0.5))))
     down = math.ceil(len(looks) / across)
     spacing: dict[str, Any] = {"ncols": math.ceil(len(looks) / down), "columnspacing": 1.2, "handletextpad": 0.3}
@@ -147,7 +148,7 @@ def draw_matrix(
     bar = axes.figure.colorbar(
         image, ax=axes, label=label, pad=0.03, fraction=0.08, shrink=0.9 if len(down) < 10 else 0.5
     )
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     longest = max(values.shape)
     if longest <= _NAMED_CELLS:
         slanted = inches(across) > 0.42 or longest > _NUMBERED_CELLS

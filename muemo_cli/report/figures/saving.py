@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 from matplotlib import font_manager, rc_context, rcParams, rcParamsDefault
 from matplotlib.figure import Figure
@@ -26,7 +27,7 @@ _MOST_PIXELS = 100_000_000
 @contextmanager
 def styled(letters: Iterable[str], font: str | None = None) -> Iterator[None]:
     """Within this, figures have muemo's look, whatever matplotlibrc says, and fonts that have `letters`."""
-    defaults = {key: value for key, value in rcParamsDefault.items() if not key.startswith("backend")}
+    defaults: dict[Any, Any] = {key: value for key, value in rcParamsDefault.items() if not key.startswith("backend")}
     chatter = logging.getLogger("matplotlib.font_manager")
     level = chatter.level
     chatter.setLevel(logging.ERROR)
@@ -34,10 +35,8 @@ def styled(letters: Iterable[str], font: str | None = None) -> Iterator[None]:
         families = _families({letter for letter in letters if letter.isprintable()}, font)
         # The outlines in most CJK fonts cannot be embedded as TrueType.
         outlines = {"pdf.fonttype": 3} if any(_is_cff(family) for family in families) else {}
-        with (
-            rc_context(defaults | STYLE | {"font.family": [*families, "sans-serif"]} | outlines),
-            warnings.catch_warnings(),
-        ):  # type: ignore[arg-type]
+        settings: Any = defaults | STYLE | {"font.family": [*families, "sans-serif"]} | outlines
+        with rc_context(settings), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
             yield
     finally:

@@ -39,7 +39,7 @@ def scores_figure(request: Request) -> Figure:
         axes.scatter(values, places, 26, shades, zorder=3)
         axes.plot(guess, places, "|", color=GREY, markersize=9, markeredgewidth=1.5)
         canvas.name_rows(axes, part.labels(listed), lines)
-        for place, value in zip(places, values, strict=True):
+        for place, value in enumerate(values):
             axes.text(1.02, place, decimal(value), transform=axes.get_yaxis_transform(), va="center")
         kind = "inflated" if part.flags("inflated").any() else "held-out"
         axes.set_xlabel(
@@ -56,7 +56,7 @@ def scores_figure(request: Request) -> Figure:
 def transfer_figure(request: Request) -> Figure:
     """Training sets by test sets, and the means by genre if there are any."""
     methods, kinds = request.varying(METHOD_COLUMNS), np.array(request.texts("kind"))
-    parts = {}
+    parts: dict[str, Request] = {}
     for kind, ending in (("set", ""), ("", ""), ("genre", ", means by genre")):
         own = request.take(np.flatnonzero(kinds == kind)).split("target", *methods)
         parts |= {title + ending: part for title, part in own.items()}
@@ -106,7 +106,7 @@ def _outcomes(request: Request, *, all_classes: bool) -> Figure:
     if any(len(names) > MOST_CLASSES for names in classes.values()):
         raise MuemoError(f"a confusion matrix takes at most {MOST_CLASSES} classes; for ratings, use --kind predicted")
     sizes = [(3.2, 3.45), *(np.add(canvas.matrix_size(names, names, 0.28), 0.3) for names in classes.values())]
-    figure, panels = canvas.panels(list(parts), tuple(np.max(sizes, axis=0)), 3 if classes else 4)
+    figure, panels = canvas.panels(list(parts), tuple(np.array(sizes).max(axis=0)), 3 if classes else 4)
     for axes, (title, part) in zip(panels, parts.items(), strict=True):
         if title in classes:
             _draw_confusion(axes, part, classes[title])
