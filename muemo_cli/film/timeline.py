@@ -23,7 +23,7 @@ MUSIC, SILENCE, DIALOGUE = "music", "silence", "dialogue"
 NOT_MUSIC, TOO_SHORT = "unfamiliar: speech, noise or effects", "too short to judge"
 
 MIN_SECONDS = 2.5
-THOROUGH_SECONDS, EXCERPT_SECONDS = 1200.0, 10.0
+THOROUGH_SECONDS, EXCERPT_SECONDS = 1200.0, 8.0
 """Beyond the length of a reel, a stretch, which sounds alike throughout, is judged by an excerpt from its middle."""
 MAX_PAUSE = 5.0
 """A silence up to this long is part of the dialogue or noise on both its sides."""
