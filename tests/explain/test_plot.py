@@ -164,6 +164,6 @@ def test_bad_options_are_named(planted, options, message):
 def test_pipes(planted, shell, tmp_path):
     muemo.write_table(planted, tmp_path / "t.csv")
     done = shell("muemo crossval t.csv --scale none,minmax -q | muemo plot --format svg")
-    assert (">none<" in done.stdout, ">held-out R² (95% interval)<" in done.stdout, done.stderr) == (True, True, "")
+    assert (">unscaled<" in done.stdout, ">held-out R² (95% interval)<" in done.stdout, done.stderr) == (True, True, "")
     assert "nothing arrived" in shell("muemo plot -o x.png", code=1).stderr
     assert not (tmp_path / "x.png").exists()

@@ -91,7 +91,12 @@ def _draw_plane(axes: Axes, part: Request, names: list[str], middle: Array, reac
         corner = {"ha": "right" if east else "left", "va": "top" if north else "bottom", "transform": axes.transAxes}
         text = f"Q{index + 1}  {inside.mean():.0%}"
         axes.text(0.02 + 0.96 * east, 0.015 + 0.97 * north, text, color=shade, weight="bold", **corner)  # type: ignore[arg-type]
+    named: list[Array] = []
     for name, point in zip(part.texts("id"), points, strict=True) if len(part) <= _NAMED_POINTS else []:
+        room = reach * (0.04 * min(len(name), 20) + 0.05, 0.07)
+        if any((np.abs(point - other) < room).all() for other in named):
+            continue
+        named.append(point)
         side = 1 if point[0] < middle[0] + reach[0] / 2 else -1
         place = {"xytext": (4 * side, 2), "textcoords": "offset points", "ha": "left" if side > 0 else "right"}
         axes.annotate(canvas.shown(name, 20), tuple(point), size=7, color=INK, **place)  # type: ignore[arg-type]

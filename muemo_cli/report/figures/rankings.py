@@ -14,8 +14,8 @@ ALPHA = 0.05
 _ELEMENTS = ("timbre", "harmony", "rhythm", "pitch", "loudness", "MFCC", "words", "body", "structure", "other")
 _MEANINGS = {
     "importance": "held-out {} lost when shuffled",
-    "importance_sum": "held-out {} lost, summed over features",
-    "importance_mean": "held-out {} lost, mean per feature",
+    "importance_sum": "held-out {} lost,\nsummed over features",
+    "importance_mean": "held-out {} lost,\nmean per feature",
     "committee_share": "share in the committee",
     "impurity": "share of impurity removed",
     "effect": "change in prediction per SD",
@@ -88,7 +88,7 @@ def _meaning(part: Request, measure: str, *, spread: bool) -> str:
         _MEANINGS.get(measure, measure).format(canvas.METRICS.get(metric, "score")) if measure in _MEANINGS else measure
     )
     if measure == "impurity" and part.has("element") and not part.has("feature"):
-        text += ", mean per feature"
+        text += ",\nmean per feature"
     first = {name: part.numbers(name)[0] for name in ("baseline", "prediction", "f", "df1", "df2", "p", "r2_fitted")}
     if measure == "contribution":
         text += f"\nall together: from {decimal(first['baseline'])} to {decimal(first['prediction'])}"

@@ -13,6 +13,7 @@ from muemo_cli.tables.columns import is_numeric, numbers
 MOST_PANELS = 60
 METHOD_COLUMNS = ("learner", "features", "scale", "reduce")
 """What tells one of `crossval`'s methods from another."""
+_ABSENT = {"scale": "unscaled", "reduce": "unreduced"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,11 @@ class Request:
 
     def labels(self, names: Sequence[str | None]) -> list[str]:
         """Each row's values of some columns, as one text."""
-        columns = [self.texts(name) for name in dict.fromkeys(names) if name and self.has(name)]
+        columns = [
+            [_ABSENT.get(name, cell) if cell == "none" else cell for cell in self.texts(name)]
+            for name in dict.fromkeys(names)
+            if name and self.has(name)
+        ]
         return [", ".join(filter(None, cells)) for cells in zip(*columns, strict=True)] if columns else [""] * len(self)
 
     def varying(self, names: Sequence[str]) -> list[str]:
