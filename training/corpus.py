@@ -1,7 +1,6 @@
 """The rated music, measured in several versions each."""
 
 import hashlib
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,14 +86,15 @@ def features_of(clips: Iterable[Array]) -> Array:
 
 
 def measured(measure: Callable[[np.random.Generator, Any], Array], items: Sequence[Any]) -> Array:
-    """`measure(rng, item)` of each item, on all cores. Results are kept until the code that makes them changes."""
+    """`measure(rng, item)` of each item, on all cores. Results stay in build/ until the code that makes them changes."""
     audio = Path(muemo_cli.audio.__file__).parent
     makers = [Path(__file__).with_name(name) for name in ("alter.py", "corpus.py", "guard.py", "sounds.py")]
     code = [*sorted((audio / "emotion").glob("*.py")), audio / "sets/emotion.py", *makers]
     key = hashlib.sha256(b"".join(map(Path.read_bytes, code)))
     key.update(repr((measure.__name__, items)).encode())
-    kept = Path(tempfile.gettempdir()) / f"muemo-training-{key.hexdigest()[:16]}.npy"
+    kept = Path(__file__).parent.parent / f"build/training/{key.hexdigest()[:16]}.npy"
     if not kept.exists():
+        kept.parent.mkdir(parents=True, exist_ok=True)
         with executor() as run:
             np.save(kept, np.array(list(run(_seeded, list(enumerate(items)), shared=measure))))
     return np.load(kept)

@@ -112,11 +112,18 @@ def features() -> list[Feature]:
     return [*text_features(), *builtin_features()]
 
 
-def self_contained(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A job's settings with its dictionaries inside them, for a model that must work without their files."""
+def self_contained(settings: Mapping[str, Any], columns: Sequence[str]) -> dict[str, Any]:
+    """A job's settings with the dictionaries behind `columns` inside them, for a model to work without their files."""
     from muemo_cli.lyrics.own_dictionaries import with_content
 
-    return {**settings, "dictionaries": [with_content(record) for record in settings.get("dictionaries", [])]}
+    needed = [
+        with_content(record)
+        for record in settings["dictionaries"]
+        if any(column.startswith(f"lyrics_{record['name']}_") for column in columns)
+    ]
+    if copied := [record["name"] for record in needed if "content" in record]:
+        log.warning("the model holds a copy of the dictionary %s; mind its licence if you share it", listing(copied))
+    return {**settings, "dictionaries": needed}
 
 
 _TEXT = "\0text"

@@ -22,6 +22,7 @@ from muemo_cli.tables.files import PathLike
 from muemo_cli.tables.ids import SUFFIXES
 from muemo_cli.tables.metadata import metadata, with_metadata, with_step
 from muemo_cli.tables.read import TableLike, is_table_path, read_table
+from muemo_cli.tables.recipe import unreduced
 from muemo_cli.tables.rows import arrange
 
 _CUTS = ("window", "hop", "bars", "beats_per_bar", "summarise", "frames")
@@ -48,7 +49,7 @@ def predict(
     if (table := given_table(inputs)) is not None:
         if cuts.keys() - {"id_column"}:
             raise UsageError("--window, --hop and --segments cut recordings; give them to `extract` to cut a table")
-        table = _from_features(loaded, table)
+        table = _from_features(loaded, unreduced(table))
     elif model is None:
         sources = audible_sources(inputs, batch)
         job = Job(sources, PieceScorer(cutting(sources, **cuts)), {"window": window, "hop": hop} | loaded.extractors)

@@ -7,7 +7,7 @@ whole rows, which the processor does many features at a time, and no tree is kep
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.mir.compiled import compiled
+from muemo_cli.compiled import compiled
 
 TREES = 100
 MOST_ROWS = 4000

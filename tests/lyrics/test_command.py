@@ -113,7 +113,9 @@ def test_settings_replay_a_dictionary_without_holding_its_words(tmp_path, fixtur
     dic = shutil.copy(fixtures / "lyrics/tiny.dic", tmp_path)
     source = Source("001", fixtures / "lyrics/en/001.lrc", "lyrics")
     first = job([source], dictionaries=[dic])
-    settings, whole = (json.loads(json.dumps(one)) for one in (first.settings, self_contained(first.settings)))
+    settings = json.loads(json.dumps(first.settings))
+    whole = json.loads(json.dumps(self_contained(settings, first.extractor.names)))
+    assert self_contained(settings, ["lyrics_valence"])["dictionaries"] == []
     assert settings["dictionaries"][0].keys() == {"name", "path", "sha256"}
     expected = first.extractor(source).values.tobytes()
     assert job([source], **settings).extractor(source).values.tobytes() == expected

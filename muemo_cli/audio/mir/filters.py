@@ -6,7 +6,7 @@ A second-order section is (b0, b1, b2, a1, a2), with a0 = 1.
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.mir.compiled import compiled
+from muemo_cli.compiled import compiled
 
 Section = tuple[float, ...]
 State = tuple[float, float]

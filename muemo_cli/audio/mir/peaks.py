@@ -3,7 +3,7 @@
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.mir.compiled import compiled
+from muemo_cli.compiled import compiled
 
 
 def peaks(curves: Array, contrast: float, *, ends: bool = True, lead: float = 0.0) -> tuple[Array, Array]:

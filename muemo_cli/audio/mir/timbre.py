@@ -6,7 +6,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array, ratio
 from muemo_cli.audio.beating import beating
-from muemo_cli.audio.mir.compiled import compiled
+from muemo_cli.compiled import compiled
 from muemo_cli.audio.mir.framing import in_blocks
 from muemo_cli.audio.mir.peaks import peaks
 

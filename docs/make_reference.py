@@ -1,0 +1,46 @@
+"""Writes docs/commands.md and docs/features.md from the program itself: `make docs`."""
+
+from itertools import groupby
+from pathlib import Path
+
+import typer
+
+import muemo_cli
+from muemo_cli.cli.main import build_app
+
+_NOTICE = "<!-- Written by `make docs`. Change the source, not this file. -->\n"
+
+
+def commands_page() -> str:
+    """Every command's help."""
+    group = typer.main.get_command(build_app())
+    lines = [_NOTICE, "# Commands\n", " · ".join(f"[{name}](#{name})" for name in muemo_cli.COMMANDS) + "\n"]
+    lines.append("Each is also a function of `muemo_cli`: see [Python](python.md).\n")
+    for name, command in group.commands.items():
+        context = typer.Context(command, info_name=f"muemo {name}", terminal_width=110)
+        lines += [f"## {name}\n", "```text", command.get_help(context), "```\n"]
+    return "\n".join(lines)
+
+
+def features_page() -> str:
+    """The registry, by kind and set."""
+    lines = [_NOTICE, "# Features\n", "`muemo show --list-features` gives this list as a table."]
+    for title, features in groupby(muemo_cli.list_features().to_pylist(), key=lambda row: _section(row["name"])):
+        lines += [f"\n## {title}\n", "| name | unit | meaning | element | family |", "| --- " * 5 + "|"]
+        for row in features:
+            cells = [f"`{row['name']}`", *(row[key] for key in ("unit", "meaning", "element", "family"))]
+            lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+    return "\n".join(lines) + "\n"
+
+
+def _section(name: str) -> str:
+    kind, second = [*name.split("_"), ""][:2]
+    sets = {"mir": "mir12", "mir39": "mir39", "librosa": "librosa", "essentia": "essentia"}
+    return f"audio: the {sets.get(second, 'emotion')} set" if kind == "audio" else kind
+
+
+PAGES = {"commands.md": commands_page, "features.md": features_page}
+
+if __name__ == "__main__":
+    for file, page in PAGES.items():
+        Path(__file__).with_name(file).write_text(page(), encoding="utf-8")
