@@ -63,6 +63,8 @@ def classify_film(
         raise UsageError("--timeline finds its own passages, so it cannot go with --window, --hop or --segments")
     if segments is not None and (start is not None or duration is not None):
         raise UsageError("choose either --segments or --start and --duration")
+    if batch.get("shard") and (find or like or export or report or plot):
+        raise UsageError("a shard is part of a library; search or draw the folder of shards once they are all done")
     loaded = model if model is None or isinstance(model, Model) else load_model(model)
     if loaded:
         model_targets(loaded)

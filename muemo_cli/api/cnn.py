@@ -11,7 +11,7 @@ import pyarrow as pa
 from muemo_cli.api.cnn_excerpts import Labelled
 from muemo_cli.api.scoring import predictions_table, rows_as_table, tested_targets
 from muemo_cli.api.splitting import Scheme
-from muemo_cli.api.train import _targets as described_targets
+from muemo_cli.api.train import described_targets
 from muemo_cli.arrays import Array
 from muemo_cli.batch.inputs import Paths
 from muemo_cli.batch.machine import usable_cores

@@ -17,6 +17,8 @@ from muemo_cli.api.scoring import Tested, compared, predictions_table, rows_as_t
 from muemo_cli.api.splitting import Scheme
 from muemo_cli.api.targets import check_task
 from muemo_cli.errors import UsageError
+from muemo_cli.film.moods import share_labels
+from muemo_cli.learn.cnn.recipe import Recipe as CnnRecipe
 from muemo_cli.learn.fitting import Outcome, Trial
 from muemo_cli.learn.folds import Split
 from muemo_cli.learn.learners import Choice, Params, choices
@@ -68,6 +70,9 @@ def crossval(
     predictions: PathLike | None = None,
     labels: TableLike | None = None,
     id_column: str | None = None,
+    vocabulary: str | None = None,
+    moods: TableLike | None = None,
+    cnn: CnnRecipe | None = None,
     seed: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -79,6 +84,24 @@ def crossval(
     the best. With `across`, there is a row for each pair of data sets instead. `predictions` names a file for the
     predictions themselves.
     """
+    if split_names(learner) == ["cnn"]:
+        from muemo_cli.api.cnn import crossval_cnn
+
+        return crossval_cnn(
+            table,
+            labels=labels,
+            recipe=cnn,
+            target=target,
+            task=task,
+            vocabulary=vocabulary,
+            moods=moods,
+            group=group,
+            id_column=id_column,
+            seed=seed,
+            jobs=jobs,
+            predictions=predictions,
+            scheme=Scheme(folds, repeats, fold_column, leave_one_out, test_size, stratify),
+        )
     learners, scheme = (
         choices(split_names(learner), param),
         Scheme(folds, repeats, fold_column, leave_one_out, test_size, stratify),
@@ -93,6 +116,7 @@ def crossval(
         output_format(predictions)
         check_output(Path(predictions), [Path(one) for one in (table, labels) if isinstance(one, str | Path)])
     rows = labelled_table(table, labels, id_column)
+    rows, target, task = share_labels(rows, target, task, vocabulary=vocabulary, moods=moods)
     fold_column, across, genre = (name and need_column(rows, name) for name in (fold_column, across, genre))
     needed = [name for name in (fold_column, across, genre) if name]
     sets = [group_globs(name) for name in groups]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from muemo_cli.api import extract_audio
-from muemo_cli.api.predict import predict
+from muemo_cli.api.predict import predict, recut
 from muemo_cli.audio.decode import describe_streams, main_stream, open_container
 from muemo_cli.audio.extractor import Cutting
 from muemo_cli.batch.options import BatchOptions
@@ -31,8 +31,6 @@ from muemo_cli.tables.times import parse_time, with_seconds
 
 if TYPE_CHECKING:
     from muemo_cli.film.timecode import Clock
-
-_CUTS = ("window", "hop", "bars", "beats_per_bar", "summarise", "frames")
 
 
 def fragment_of(start: float | str | None, duration: float | str | None, stream: int | None) -> Fragment:
@@ -108,10 +106,7 @@ class Listener:
                 "classify-film can give this model only a table of its features: "
                 "it reads more than audio, or does not record how its features were extracted"
             )
-        settings = self.model.extractors["audio"]
-        if cuts.keys() & {"window", "segments"}:
-            settings = {name: value for name, value in settings.items() if name not in _CUTS}
-        return extract_audio.job(sources, **settings | cuts)
+        return extract_audio.job(sources, **recut(self.model.extractors["audio"], cuts))
 
     def _recut(self, extractor: Any) -> Any:
         if hasattr(extractor, "cutting"):

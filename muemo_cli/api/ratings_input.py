@@ -24,8 +24,7 @@ from muemo_cli.tables.columns import (
     plain,
     split_names,
 )
-from muemo_cli.tables.ids import ID_HEADERS
-from muemo_cli.tables.ids import _unpadded as loose_id
+from muemo_cli.tables.ids import ID_HEADERS, loose_id
 
 _PEOPLE = ("rater", "participant", "respondent", "subject", "listener", "annotator", "judge", "worker", "user")
 RATER_HEADERS = tuple(word + ending for word in _PEOPLE for ending in ("", "_id", "id", "_name", "_no", "_number"))

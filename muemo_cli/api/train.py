@@ -10,6 +10,8 @@ from muemo_cli.api.problem import Problem, labelled_table, problems
 from muemo_cli.api.scoring import MAIN_SCORES, Tested, tested_targets
 from muemo_cli.api.targets import check_task
 from muemo_cli.errors import UsageError
+from muemo_cli.film.moods import share_labels
+from muemo_cli.learn.cnn.recipe import Recipe as CnnRecipe
 from muemo_cli.learn.committee import Committee
 from muemo_cli.learn.familiarity import Familiarity
 from muemo_cli.learn.fitting import Trial, pipeline_for
@@ -38,18 +40,38 @@ def train(
     group: Names | None = None,
     labels: TableLike | None = None,
     id_column: str | None = None,
+    vocabulary: str | None = None,
+    moods: TableLike | None = None,
+    cnn: CnnRecipe | None = None,
     seed: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
     scheduler_file: PathLike | None = None,
 ) -> Model:
     """A model of the targets, with any recipe from `reduce` baked in, and 90% intervals from out-of-fold residuals."""
+    if split_names(learner) == ["cnn"]:
+        from muemo_cli.api.cnn import train_cnn
+
+        return train_cnn(
+            table,
+            labels=labels,
+            recipe=cnn,
+            target=target,
+            task=task,
+            vocabulary=vocabulary,
+            moods=moods,
+            group=group,
+            id_column=id_column,
+            seed=seed,
+            jobs=jobs,
+        )
     learners, scales = choices(split_names(learner), param), split_names(scale)
     if len(learners) > 1 or len(scales) > 1:
         raise UsageError("`train` takes one --learner and one --scale; `crossval` compares several")
     Reduction().check([], scales)
     check_task(task)
     rows = labelled_table(table, labels, id_column)
+    rows, target, task = share_labels(rows, target, task, vocabulary=vocabulary, moods=moods)
     described, posed = metadata(rows), problems(rows, target, features, group, task=task)
     del rows
     trials, splits = [], [_checks(problem, seed) for problem in posed]
@@ -70,7 +92,7 @@ def train(
         targets = []
         checked = tested_targets(problem, {"learner": learners[0].name}, own, [next(outcomes) for _ in own])
         for index, result in enumerate(checked):
-            targets += _targets(result, described.get("scales", {}))
+            targets += described_targets(result, described.get("scales", {}))
             pipeline, name = pipeline_for(predictor, index), result.labels["target"]
             if own and not lost:
                 about["scores"].append(scores := result.scores(seed))
@@ -101,7 +123,8 @@ def _checks(problem: Problem, seed: int) -> list[Split]:
     return splits[: np.searchsorted(tested, ENOUGH_RESIDUALS) + 1]
 
 
-def _targets(result: Tested, scales: dict[str, list[float]]) -> list[Target]:
+def described_targets(result: Tested, scales: dict[str, list[float]]) -> list[Target]:
+    """The targets of a result, with their scales and the intervals that its held-out errors give."""
     problem, y = result.problem, result.problem.data.y
     if problem.classes:
         return [Target(problem.targets[0], classes=problem.classes)]

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
@@ -37,8 +36,6 @@ def build_app(chosen: str | None = None) -> typer.Typer:
     )
     app.callback()(_muemo)
     for name in [chosen] if chosen in COMMANDS else COMMANDS:
-        if not find_spec(f"muemo_cli.cli.commands.{name.replace('-', '_')}"):
-            continue
         function = command_function(name)
         app.command(name, help=inspect.getdoc(function))(
             flattened(function) if chosen in (name, None) else lambda: None

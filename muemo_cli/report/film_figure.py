@@ -12,9 +12,8 @@ from matplotlib.ticker import FuncFormatter, MultipleLocator, PercentFormatter
 from muemo_cli.film.emotions import EMOTIONS
 from muemo_cli.film.words import Row, clock_time, top_emotions, why_blank
 from muemo_cli.messages import printable
-from muemo_cli.report.figures.saving import rendered, styled
+from muemo_cli.report.figures.saving import save_figure
 from muemo_cli.report.film_cue import Cue, hertz_marks, ink_on
-from muemo_cli.tables.files import replacing
 
 MOST_BARS = 40
 _TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 14400)
@@ -38,8 +37,9 @@ def cue_figure(cue: Cue) -> Figure:
         for before, point in pairwise(path):
             if point.joined:
                 axes["plane"].plot([before.valence, point.valence], [before.energy, point.energy], c="0.6", lw=1)
-        for point in {path[0], path[-1]}:
-            offset = {"xytext": (6, 6), "textcoords": "offset points"}
+        # The higher end is labelled above and the lower one below, so the labels never overlap.
+        for point, rise in zip(sorted({path[0], path[-1]}, key=lambda end: -end.energy), (6, -12), strict=False):
+            offset = {"xytext": (6, rise), "textcoords": "offset points"}
             axes["plane"].annotate(clock_time(point.time)[:-2], (point.valence, point.energy), zorder=4, **offset)  # type: ignore[arg-type]
         _draw_plane(axes["plane"], [(point.valence, point.energy, point.emotion) for point in path])
     return _with_legend(figure)
@@ -74,10 +74,8 @@ def library_figure(rows: Sequence[Row]) -> Figure:
 
 def save_picture(rows: Sequence[Row], cue: Cue | None, path: Path) -> None:
     """Draw the cue, or else the rows, in the format that the name says."""
-    with styled("".join(str(row["id"]) for row in rows[:MOST_BARS])):
-        content = rendered(cue_figure(cue) if cue else library_figure(rows), path.suffix[1:].lower(), 130)
-    with replacing(path) as temporary:
-        temporary.write_bytes(content)
+    letters = "".join(str(row["id"]) for row in rows[:MOST_BARS])
+    save_figure(lambda: cue_figure(cue) if cue else library_figure(rows), letters, path, dpi=130)
 
 
 def _draw_band(axes: Axes, cue: Cue) -> None:

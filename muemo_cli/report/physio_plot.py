@@ -1,6 +1,5 @@
 """A recording's signals with their beats, breaths, responses, faults and epochs, for checking by eye."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from matplotlib.patches import Patch
 
 from muemo_cli.physio.extractor import Cut
 from muemo_cli.physio.signals import Signal
-from muemo_cli.tables.files import replacing
+from muemo_cli.report.figures.saving import save_figure
 from muemo_cli.tables.times import Span
 
 _LABELS = {"ppg": "pulse", "ecg": "ECG", "respiration": "respiration", "eda": "skin conductance\n(µS)"}
@@ -25,6 +24,11 @@ _MOST_NAMES = 40
 
 def draw_session(title: str, signals: Mapping[str, Signal], cuts: Sequence[Cut], path: Path) -> None:
     """Each signal from end to end, with the rate of its cycles below, and a close-up of the first epoch beside it."""
+    letters = title + "".join(cut.epoch.id for cut in cuts)
+    save_figure(lambda: _figure(title, signals, cuts), letters, path, dpi=110)
+
+
+def _figure(title: str, signals: Mapping[str, Signal], cuts: Sequence[Cut]) -> Figure:
     rows = sum(1 + (role in _RATES) for role in signals)
     figure = Figure(figsize=(18, 1.0 + 1.5 * rows), layout="constrained")
     axes = figure.subplots(rows, 2, sharex="col", width_ratios=(3, 1), squeeze=False)
@@ -50,9 +54,7 @@ def draw_session(title: str, signals: Mapping[str, Signal], cuts: Sequence[Cut],
     key = [Line2D([], [], color=_EVENT, marker=".", linestyle="", label="beat, breath or response")]
     key += [Patch(color=colour, alpha=0.3, label=label) for colour, label in shades]  # type: ignore[misc]
     figure.legend(handles=key, loc="outside lower center", ncols=4, frameon=False)
-    with replacing(path) as temporary, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=110)
+    return figure
 
 
 def _draw_wave(panel: Axes, signal: Signal, view: Span, label: str) -> None:

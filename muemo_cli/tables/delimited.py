@@ -20,18 +20,24 @@ MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "#div/0!", "#value!", "#num!"
 _MISSING_AMONG_NUMBERS = (*MISSING, "-", "–", "—", ".", "?", "none", "n.a.")
 _ALWAYS_TEXT = frozenset((*ID_HEADERS, "participant", "trial", "error", "notes"))
 _SAMPLE_ROWS = 60
+_SAMPLE_CELLS = 5000
+_LARGE_TEXT = 200_000
 _CELLS_PER_CHUNK = 1_000_000
 
 
 def table_from_text(text: str) -> pa.Table:
     """A typed table from delimited text. Semicolons are the mark of a spreadsheet that writes decimal commas."""
-    return table_from_rows(split_rows(text), decimal_comma=_separated(text)[1] == ";")
+    body, delimiter = _separated(text)
+    line, header, rows = _header(split_rows(text))
+    columns = _regular_columns(body, delimiter, line, len(header)) or _columns(rows, len(header))
+    return _table(header, columns, decimal_comma=delimiter == ";")
 
 
 def split_rows(text: str) -> Iterator[Cells]:
     """The rows of delimited text."""
     text, delimiter = _separated(text)
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    lines = (line[0].rstrip("\r\n") + "\n" for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     widest = width = 0
     for row in reader:
         widest, width = max(widest, width), len(row)
@@ -56,28 +62,72 @@ def _agreement(sample: str, delimiter: str) -> float:
     return max(split.values()) / len(widths) if split else 0.0
 
 
-def table_from_rows(rows: Iterable[Cells], *, decimal_comma: bool = False) -> pa.Table:
+def table_from_rows(rows: Iterable[Cells]) -> pa.Table:
     """A typed table from rows of text, skipping blank rows and any title above the header."""
+    _, header, body = _header(rows)
+    return _table(header, _columns(body, len(header)), decimal_comma=False)
+
+
+def _header(rows: Iterable[Cells]) -> tuple[int, list[str], Iterator[tuple[int, Cells]]]:
+    """The header's row number and cells, and the numbered rows below it that are not blank."""
     filled = ((number, row) for number, row in enumerate(rows, 1) if any(cell.strip() for cell in row))
     head = list(islice(filled, _SAMPLE_ROWS))
     if not head:
         raise MuemoError("it is empty")
     at = _header_position([row for _, row in head])
-    header = [cell.strip() for cell in head[at][1]]
-    body = (_fitted(row, len(header), number) for number, row in chain(head[at + 1 :], filled))
-    chunks: list[list[pa.Array]] = [[] for _ in header]
-    while block := list(islice(body, max(1, _CELLS_PER_CHUNK // len(header)))):
+    return head[at][0], [cell.strip() for cell in head[at][1]], chain(head[at + 1 :], filled)
+
+
+def _columns(rows: Iterator[tuple[int, Cells]], width: int) -> list[pa.ChunkedArray]:
+    body = (_fitted(row, width, number) for number, row in rows)
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    while block := list(islice(body, max(1, _CELLS_PER_CHUNK // width))):
         for pieces, cells in zip(chunks, zip(*block, strict=True), strict=True):
             pieces.append(pa.array(cells, pa.string()))
+    return [pa.chunked_array(pieces, pa.string()) for pieces in chunks]
+
+
+def _regular_columns(text: str, delimiter: str, header_line: int, width: int) -> list[pa.ChunkedArray] | None:
+    """The columns of a large table, split by Arrow, ten times faster; None if it is small, ragged or oddly quoted."""
+    if len(text) < _LARGE_TEXT or ' "' in text:
+        return None
+    from pyarrow import csv as arrow
+
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    *above, body = text.split("\n", header_line)
+    if any(line.count('"') % 2 for line in above):
+        return None
+    names = [str(index) for index in range(width)]
+    try:
+        table = arrow.read_csv(
+            pa.BufferReader(body.encode()),
+            arrow.ReadOptions(column_names=names, block_size=2**24, use_threads=False),
+            arrow.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    blank = pa.scalar(True)
+    for column in table.columns:
+        blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(column), ""))
+        if not pc.any(blank).as_py():
+            return list(table.columns)
+    return list(table.filter(pc.invert(blank)).columns)
+
+
+def _table(header: list[str], columns: list[pa.ChunkedArray], *, decimal_comma: bool) -> pa.Table:
     names = _unescaped(pa.array(header)).to_pylist()
     if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
         raise MuemoError(f"the header has {listing(repeated)} more than once; give each column its own name")
-    columns = {}
-    for index, (name, pieces) in enumerate(zip(names, chunks, strict=True), 1):
-        column = _typed(pa.chunked_array(pieces, pa.string()), plain(name) in _ALWAYS_TEXT, decimal_comma)
+    typed = {}
+    for index, (name, cells) in enumerate(zip(names, columns, strict=True), 1):
+        # Where values repeat, as ratings do, each is looked at once.
+        repeats = len(cells) > _SAMPLE_CELLS and len(cells[:_SAMPLE_CELLS].unique()) < _SAMPLE_CELLS / 2
+        distinct = pa.chunked_array([cells.unique()]) if repeats else cells
+        column = _typed(distinct, plain(name) in _ALWAYS_TEXT, decimal_comma)
         if name or column.null_count < len(column):
-            columns[name or f"column_{index}"] = column
-    return pa.table(columns)
+            typed[name or f"column_{index}"] = column.take(pc.index_in(cells, distinct)) if repeats else column
+    return pa.table(typed)
 
 
 def _header_position(rows: Sequence[Cells]) -> int:
@@ -140,7 +190,8 @@ def _numbers(cells: pa.ChunkedArray, decimal_comma: bool) -> pa.ChunkedArray | N
 
 
 def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
-    return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())
+    parts = [cells[:100], cells] if len(cells) > _SAMPLE_CELLS else [cells]
+    return all(pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py() for part in parts)
 
 
 def _nulled(cells: pa.ChunkedArray, spellings: Sequence[str]) -> pa.ChunkedArray:

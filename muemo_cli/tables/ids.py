@@ -56,22 +56,22 @@ def match_ids(written: Iterable[str], ids: Iterable[str]) -> dict[str, str]:
     """
     free, waiting = set(ids), list(dict.fromkeys(written))
     found: dict[str, str] = {}
-    for spelling in (str, _folded, _bare, _unpadded):
+    for spelling in (str, _folded, _bare, loose_id):
         index = _index(free, spelling)
         found |= _unique({name: index.get(spelling(name), []) for name in waiting})
         free -= set(found.values())
         waiting = [name for name in waiting if name not in found]
         if not waiting or not free:
             return found
-    index = _index(free, lambda name: _unpadded(name).rpartition("/")[2])
+    index = _index(free, lambda name: loose_id(name).rpartition("/")[2])
     nested = _unique(
         {
-            name: [other for other in index.get(_unpadded(name).rpartition("/")[2], []) if _same_tail(name, other)]
+            name: [other for other in index.get(loose_id(name).rpartition("/")[2], []) if _same_tail(name, other)]
             for name in waiting
         }
     )
     for target, names in _index(nested, nested.__getitem__).items():
-        if len({_unpadded(name) for name in names}) > 1:
+        if len({loose_id(name) for name in names}) > 1:
             raise MuemoError(f"{listing(names)} could each mean the id '{target}'; use --root so that ids keep folders")
     return found | nested
 
@@ -98,10 +98,11 @@ def _bare(name: str) -> str:
     return _EXTENSION.sub("", _folded(name))
 
 
-def _unpadded(name: str) -> str:
+def loose_id(name: str) -> str:
+    """An id without its case, spacing, accent composition, extension and leading zeros."""
     return re.sub(r"(^|/)0*(\d+?)(?:\.0)?$", r"\1\2", _bare(name))
 
 
 def _same_tail(one: str, other: str) -> bool:
-    one, other = "/" + _unpadded(one), "/" + _unpadded(other)
+    one, other = "/" + loose_id(one), "/" + loose_id(other)
     return one.endswith(other) or other.endswith(one)

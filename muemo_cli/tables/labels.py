@@ -21,7 +21,8 @@ def naming(source: TableLike, what: str) -> Iterator[None]:
     try:
         yield
     except MuemoError as error:
-        raise type(error)(f"{what if isinstance(source, pa.Table) else source}: {error}") from error
+        unnamed = isinstance(source, pa.Table) or str(source) == "-"
+        raise type(error)(f"{what if unnamed else source}: {error}") from error
 
 
 def read_labels(source: TableLike | None, id_column: str | None = None) -> pa.Table | None:

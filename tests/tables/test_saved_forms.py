@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from muemo_cli import MuemoError, read_table, write_table
+from muemo_cli.tables import delimited
 from muemo_cli.tables.columns import numbers
 from muemo_cli.tables.labels import attach_labels, read_labels, read_segments
 
@@ -97,3 +98,19 @@ def test_ids_that_look_like_formulas_or_numbers_read_back_unchanged(suffix, tmp_
     assert read_table(path).to_pydict() == table.to_pydict()
     if suffix == "csv":
         assert not any(line.startswith(tuple("=+-@")) for line in path.read_text().splitlines())
+
+
+@pytest.mark.parametrize("form", [form for form in FORMS if form != "xlsx"])
+def test_the_route_for_large_files_gives_the_same(form, tmp_path, monkeypatch):
+    (tmp_path / "labels").write_bytes(FORMS[form])
+    small = read_table(tmp_path / "labels")
+    monkeypatch.setattr(delimited, "_LARGE_TEXT", 0)
+    assert read_table(tmp_path / "labels").equals(small)
+
+
+def test_a_large_file_with_repeats_gaps_and_late_surprises(tmp_path):
+    lines = [f'{n % 7:03d},{n % 5},{n}.5,"a,\n{n % 2}",' for n in range(20_000)] + ["007,NA,n/a,b,2"]
+    (tmp_path / "t.csv").write_text("id,rating,x,text,late\n" + "\n".join(lines) + "\n")
+    rows = read_table(tmp_path / "t.csv").to_pylist()
+    assert rows[-2] == {"id": "000", "rating": 4, "x": 19_999.5, "text": "a,\n1", "late": None}
+    assert rows[-1] == {"id": "007", "rating": None, "x": None, "text": "b", "late": 2}

@@ -6,9 +6,9 @@ import numpy as np
 
 from muemo_cli.arrays import Array, ratio
 from muemo_cli.audio.beating import beating
-from muemo_cli.compiled import compiled
 from muemo_cli.audio.mir.framing import in_blocks
 from muemo_cli.audio.mir.peaks import peaks
+from muemo_cli.compiled import compiled
 
 Partials = tuple[Array, Array]
 """Where each frame's peaks start in the list of bins, and that list."""

@@ -5,26 +5,16 @@ from typing import Annotated
 from typer import Option
 
 from muemo_cli.cli.batch import Cluster
-from muemo_cli.cli.modelling import METHOD_NAMES, Param, Reducing, Scale, Task
-from muemo_cli.cli.options import STDIN, Features, Group, Labelling, Learner, Seed, Table, Target
+from muemo_cli.cli.cnn import Cnn, Moods
+from muemo_cli.cli.modelling import METHOD_NAMES, Folding, Param, Reducing, Scale, Task
+from muemo_cli.cli.options import STDIN, Features, Labelling, Learner, Seed, Table, Target
 from muemo_cli.cli.output import Output
 
 
 @dataclass
-class Splitting:
-    """What is held out."""
+class Splitting(Folding):
+    """What is held out, whole data sets included."""
 
-    group: Group = None
-    folds: Annotated[int | None, Option(metavar="N", help="The number of folds; 5 by default.")] = None
-    repeats: Annotated[int, Option(metavar="N", help="Draw the folds this many times.")] = 1
-    stratify: Annotated[str | None, Option(metavar="COLUMN", help="Balance the folds by this; classes always are.")] = (
-        None
-    )
-    leave_one_out: Annotated[bool, Option("--leave-one-out", help="Make each group a fold.")] = False
-    fold_column: Annotated[
-        str | None, Option(metavar="COLUMN", help="Take the folds, or one train/test split, from this column.")
-    ] = None
-    test_size: Annotated[float | None, Option(metavar="SHARE", help="Make one split, and test on this share.")] = None
     across: Annotated[
         str | None, Option(metavar="COLUMN", help="Train on each value of this column, and test on every other.")
     ] = None
@@ -59,13 +49,15 @@ def command(
     predictions: Annotated[Path | None, Option(metavar="FILE", help="Keep the out-of-fold predictions here.")] = None,
     seed: Seed = 0,
     labelling: Labelling,
+    words: Moods,
+    network: Cnn,
     cluster: Cluster,
     out: Output,
 ) -> None:
     """Score learners on rows that they have not seen.
 
-    The learners are kernel, ridge, linear, stepwise, forest, extra-trees, xgboost, svr, knn, mlp and committee. Lists
-    in --learner, --scale, --reduce and --feature-groups are compared on the same folds.
+    The learners are kernel, ridge, linear, stepwise, forest, extra-trees, xgboost, svr, knn, mlp, committee and cnn.
+    Lists in --learner, --scale, --reduce and --feature-groups are compared on the same folds.
 
     \b
       muemo extract clips/ | muemo crossval --labels ratings.csv --group album
@@ -74,6 +66,16 @@ def command(
     from muemo_cli.api.crossval import crossval
 
     shared = vars(comparing) | vars(reducing) | vars(splitting) | vars(labelling) | vars(cluster)
+    cnn = network.recipe(
+        **vars(comparing),
+        **vars(reducing),
+        features=features,
+        across=splitting.across,
+        genre=splitting.genre,
+        no_refit=no_refit,
+        scheduler=cluster.scheduler or cluster.scheduler_file,
+    )
+    shared |= vars(words) | {"cnn": cnn}
     scores = crossval(
         table,
         target=target,

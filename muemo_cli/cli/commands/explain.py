@@ -1,26 +1,17 @@
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from typer import Argument, Option
 
 from muemo_cli.cli.batch import Cluster
-from muemo_cli.cli.commands.crossval import Splitting
-from muemo_cli.cli.modelling import Param, Task
+from muemo_cli.cli.modelling import Folding, Param, Task
 from muemo_cli.cli.options import STDIN, By, Features, Labelling, Learner, ModelFile, Seed, Target
 from muemo_cli.cli.output import Output
 from muemo_cli.messages import log
 
 _SHOWN = 15
-
-
-@dataclass
-class Folding(Splitting):
-    """What is held out: the options of `crossval`, less those for transfer between data sets."""
-
-    across: ClassVar[None] = None  # type: ignore[misc]
-    genre: ClassVar[None] = None  # type: ignore[misc]
 
 
 @dataclass

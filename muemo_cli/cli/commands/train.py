@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from muemo_cli.cli.batch import Cluster
+from muemo_cli.cli.cnn import Cnn, Moods
 from muemo_cli.cli.modelling import Param, Scale, Task
 from muemo_cli.cli.options import STDIN, Features, Group, Labelling, Learner, Seed, Table, Target
 from muemo_cli.cli.output import FileOutput
@@ -21,6 +22,8 @@ def command(
     group: Group = None,
     seed: Seed = 0,
     labelling: Labelling,
+    words: Moods,
+    network: Cnn,
     cluster: Cluster,
     out: FileOutput,
 ) -> None:
@@ -40,6 +43,11 @@ def command(
 
     check_output(destination())
     shared: dict[str, Any] = vars(labelling) | vars(cluster) | {"learner": learner, "param": param, "scale": scale}
+    shared |= vars(words) | {
+        "cnn": network.recipe(
+            learner, features=features, param=param, scale=scale, scheduler=cluster.scheduler or cluster.scheduler_file
+        )
+    }
     model = train(table, target=target, features=features, task=task, group=group, seed=seed, **shared)
     save_model(model, path := destination())
     log.info("wrote %s", path)

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
@@ -15,6 +15,7 @@ from matplotlib.text import Text
 
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.report.figures.canvas import STYLE
+from muemo_cli.tables.files import replacing
 
 USUAL_FONT = "DejaVu Sans"
 _CJK_FONTS = (
@@ -58,6 +59,14 @@ def rendered(figure: Figure, format: str, dpi: int) -> bytes:
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
     figure.savefig(content := BytesIO(), format=format, dpi=dpi, metadata=undated)
     return content.getvalue()
+
+
+def save_figure(draw: Callable[[], Figure], letters: str, path: Path, *, dpi: int) -> None:
+    """Draw a figure in muemo's look, with fonts that have `letters`, and write it in the format that its name says."""
+    with styled(letters):
+        content = rendered(draw(), path.suffix[1:].lower(), dpi)
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
 
 
 def _families(letters: set[str], font: str | None) -> list[str]:
