@@ -3,8 +3,21 @@
 import subprocess
 import sys
 
-SPEED = ("main_job", "audio_sets", "midi", "physio", "lyrics", "modelling", "explain", "film", "batch", "cnn", "commands")
-ACCURACY = ("main_job_accuracy", "physio_accuracy")
+SPEED = (
+    "main_job",
+    "audio_sets",
+    "midi",
+    "physio",
+    "lyrics",
+    "modelling",
+    "explain",
+    "ratings",
+    "film",
+    "batch",
+    "cnn",
+    "commands",
+)
+ACCURACY = ("main_job_accuracy", "audio_sets_accuracy", "physio_accuracy")
 
 if __name__ == "__main__":
     names = [name for name in sys.argv[1:] if name != "--accuracy"] or (ACCURACY if sys.argv[1:] else SPEED)

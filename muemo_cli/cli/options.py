@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 STDIN = Path("-")
 
-Inputs = Annotated[list[Path] | None, Argument(metavar="PATH...", help="Files and folders.", show_default=False)]
-Table = Annotated[Path, Argument(metavar="[TABLE]", help="A table; standard input by default.", show_default=False)]
+Inputs = Annotated[list[Path] | None, Argument(metavar="PATH", help="Files and folders.", show_default=False)]
+Table = Annotated[Path, Argument(metavar="TABLE", help="A table; standard input by default.", show_default=False)]
 
 Labels = Annotated[Path | None, Option("--labels", metavar="FILE", help="A table of ratings or classes, by id.")]
 IdColumn = Annotated[

@@ -29,7 +29,7 @@ def command(
     source: Annotated[
         Path | None,
         Argument(
-            metavar="[TABLE|MODEL]", help="A table or a .muemo model; standard input by default.", show_default=False
+            metavar="TABLE|MODEL", help="A table or a .muemo model; standard input by default.", show_default=False
         ),
     ] = None,
     *,

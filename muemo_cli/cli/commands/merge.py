@@ -10,7 +10,7 @@ from muemo_cli.cli.output import Output
 def command(
     tables: Annotated[
         list[Path] | None,
-        Argument(metavar="TABLE...", help="Tables, folders of shards, or - for standard input.", show_default=False),
+        Argument(metavar="TABLE", help="Tables, folders of shards, or - for standard input.", show_default=False),
     ] = None,
     *,
     stack: Annotated[

@@ -33,7 +33,7 @@ def command(
     source: Annotated[
         Path,
         Argument(
-            metavar="[TABLE|MODEL]", help="A table or a .muemo model; standard input by default.", show_default=False
+            metavar="TABLE|MODEL", help="A table or a .muemo model; standard input by default.", show_default=False
         ),
     ] = STDIN,
     *,
