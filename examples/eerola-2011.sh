@@ -24,7 +24,7 @@ muemo merge --stack {film,classical,rock,electronic,pop}.parquet -o pooled.parqu
 # Tables 3 and 5: stepwise regression on five features, trained on each set and tested on the others.
 stepwise=(--learner stepwise --param max_features=5)
 muemo crossval pooled.parquet "${stepwise[@]}" --target $scales --across source -o transfer.csv
-muemo plot transfer.csv -o transfer.png
+muemo plot transfer.csv --metric r_squared -o transfer.png
 
 # Section 5.3: the same with the paper's nine features.
 nine=$(printf 'audio_mir39_%s,' rms_std rms_slope fluctuation_magnitude tempo_mean tempo_std \
@@ -37,6 +37,7 @@ muemo crossval film.parquet --learner stepwise,forest --param stepwise.max_featu
   --param forest.max_features=10 --param n_estimators=$trees -o film-scores.csv
 
 # Tables 7 and 8: the features that a random forest relies on, in each genre.
-muemo explain pooled.parquet --target $scales --by source \
-  --learner forest --param n_estimators=$trees --param max_features=10 -o importance.csv
-muemo plot importance.csv -o importance.png
+forest=(--learner forest --param n_estimators=$trees --param max_features=10)
+muemo explain film.parquet "${forest[@]}" -o film-importance.csv
+muemo explain pooled.parquet "${forest[@]}" --target $scales --by source -o importance.csv
+muemo plot importance.csv --top 5 -o importance.png

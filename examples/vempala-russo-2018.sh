@@ -42,7 +42,7 @@ done
 unzip -qn "$data/hku956/signals.zip" -d signals
 muemo extract-physio 'signals/{participant}/{signal}/{trial}_{id}.csv' --rate ppg=64,eda=4 --resume -o wrist.parquet
 muemo select "$data/hku956/ratings.csv" --drop valence,arousal \
-  --rename song_no=trial,valence_rating=valence,arousal_rating=arousal -o felt.csv
+  --rename participant_id=participant,song_no=trial,valence_rating=valence,arousal_rating=arousal -o felt.csv
 felt=(wrist.parquet --labels felt.csv --learner mlp,stepwise,forest "${effort[@]}")
 muemo crossval "${felt[@]}" --group participant -o felt-new-listeners.csv
 muemo crossval "${felt[@]}" --group id -o felt-known-listeners.csv

@@ -19,7 +19,7 @@ muemo merge essentia.parquet "$data/soundtracks/ratings.csv" -o clips.parquet
 # Table 2: five learners on the features as they are, as in the paper, and then standardised.
 muemo crossval clips.parquet --learner linear,svr,xgboost,extra-trees,knn --param n_estimators=$trees \
   --scale none,standard -o learners.csv
-muemo plot learners.csv -o learners.png
+muemo select learners.csv --where 'learner != linear' | muemo plot -o learners.png
 
 # Table 3, both ways. The paper selects on all clips and then cross-validates; muemo selects inside each fold.
 grid=("${extra_trees[@]}" --scale $scalers --reduce $selectors)
@@ -27,8 +27,14 @@ muemo crossval clips.parquet "${grid[@]}" --no-refit -o grid-no-refit.csv
 muemo crossval clips.parquet "${grid[@]}" -o grid-nested.csv
 muemo plot grid-nested.csv -o grid-nested.png
 
+# Table 4: the paper's winner with its own rule for the number of features. It does not keep albums apart either.
+wrapper=(clips.parquet "${extra_trees[@]}" --scale maxabs --reduce rfe --pick any-peak)
+muemo crossval "${wrapper[@]}" --no-refit --group id -o wrapper-as-paper.csv
+muemo crossval "${wrapper[@]}" --no-refit -o wrapper-no-refit.csv
+muemo crossval "${wrapper[@]}" -o wrapper-nested.csv
+
 for target in valence energy; do
-  # Figure 3, and Tables 4 and 5: the elimination curve, and the features at its first peak.
+  # Figure 3 and Table 5: the elimination curve, and the features at its first high peak.
   muemo reduce clips.parquet --scale maxabs --method rfe --target $target --curve $target-curve.csv \
     -o $target-selected.parquet
   muemo plot $target-curve.csv -o $target-curve.png

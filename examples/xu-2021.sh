@@ -30,9 +30,9 @@ for language in zh en; do
   labels=(--labels $language-moods.csv)
   muemo extract-lyrics "${lyrics[@]}" --resume -o $language.parquet
 
-  # Figure 2B: the words of each mood.
+  # Figure 2B: the words of each mood. Without a Chinese font, `plot` says so and the script goes on.
   muemo extract-lyrics "${lyrics[@]}" "${labels[@]}" --by mood --top-words -o $language-words.csv
-  muemo plot $language-words.csv -o $language-words.png
+  muemo plot $language-words.csv -o $language-words.png || [ $language = zh ]
 
   # Tables 1 and 2: correlations with the word categories.
   muemo explain $language.parquet "${labels[@]}" --result correlations -o $language-correlations.csv
@@ -50,7 +50,7 @@ muemo select songs.parquet --features 'audio_*,lyrics_*' |
   muemo reduce --scale minmax -o reduced.parquet
 muemo crossval reduced.parquet --learner linear,forest --param n_estimators=$trees --folds 10 \
   --feature-groups audio,lyrics,both -o scores.csv
-muemo plot scores.csv -o scores.png
+muemo select scores.csv --where 'learner = forest' | muemo plot -o scores.png
 
 # Figure 4: what the forest relies on.
 for result in features modalities; do
