@@ -19,7 +19,7 @@ muemo merge essentia.parquet "$data/soundtracks/ratings.csv" -o clips.parquet
 # Table 2: five learners on the features as they are, as in the paper, and then standardised.
 muemo crossval clips.parquet --learner linear,svr,xgboost,extra-trees,knn --param n_estimators=$trees \
   --scale none,standard -o learners.csv
-muemo select learners.csv --where 'learner != linear' | muemo plot -o learners.png
+muemo plot learners.csv -o learners.png
 
 # Table 3, both ways. The paper selects on all clips and then cross-validates; muemo selects inside each fold.
 grid=("${extra_trees[@]}" --scale $scalers --reduce $selectors)

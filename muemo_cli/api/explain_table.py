@@ -64,6 +64,7 @@ class Inquiry:
             np.any(used, axis=0) if problem.recipe.steps and used.any() else np.ones(len(data.features), dtype=bool)
         )
         tests = self._tests(problem, data.y[:, 0]) if level == "feature" and data.y.shape[1] == 1 else []
+        overall = next({f"held_out_{score}": scores[score]} for score in MAIN_SCORES if score in scores)
         rows = []
         for index, (about, every) in enumerate(groups):
             if not len(own := every[kept[every]]):
@@ -80,7 +81,7 @@ class Inquiry:
                 row["committee_share"] = scores.get(f"share_of_{about['modality']}")
             if tests:
                 row |= {key: tests[index][key] for key in ("r", "p_corrected")}
-            rows.append(row | {"metric": "brier_skill" if data.classify else "r2"})
+            rows.append(row | {"metric": "brier_skill" if data.classify else "r2"} | overall)
         return rows_of.ranked(name, rows)
 
     def _shuffled(

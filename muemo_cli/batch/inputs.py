@@ -19,7 +19,11 @@ Paths = PathLike | Iterable[PathLike]
 """A file or folder, or several."""
 
 MAX_LIST_BYTES = 2**29
-_PAPERWORK = re.compile(r"(read_?me|licen[cs]e|copying|changelog|requirements)([._ -].*)?\.txt", re.IGNORECASE)
+# LICENSE-MIT.txt is paperwork, but "License to Kill.txt" is a song.
+_PAPERWORK = re.compile(
+    r"(read_?me([._ -].*)?|(licen[cs]e|copying|changelog|requirements)([._ -](cc[\w.-]*|[a-z]{1,6}[-.\d]*))?)\.txt",
+    re.IGNORECASE,
+)
 
 
 def as_paths(paths: Paths) -> list[Path]:

@@ -77,7 +77,8 @@ def run_jobs(jobs: Sequence[Job], options: BatchOptions) -> list[pa.Table]:
         or_failed = not options.get("retry_failed")
         left = [task for task in tasks if not (resuming and journal.has(task.key, or_failed=or_failed))]
         if resuming:
-            log.info("resuming: %s done, %s to do", count(len(tasks) - len(left), "file"), f"{len(left):,}")
+            if done := len(tasks) - len(left):
+                log.info("resuming: %d%% was done already", 100 * done // len(tasks))
         elif 0 < (saved := sum(journal.has(task.key) for task in tasks)) < len(tasks):
             log.info("starting afresh; --resume would reuse the saved results of %s", count(saved, "file"))
         if left:

@@ -115,7 +115,7 @@ def share_labels(
         rated = task is None and (recipe_of(table).targets or {"valence", "arousal", "energy"} & {*table.column_names})
         if task not in (None, "shares") or (not target and (ready or rated)) or not has_shares(table, target):
             return table, target, task
-        if task is None and not eager and len(split_names(target)) == 1:
+        if task is None and not eager and 0 < len(split_names(target)) < len(EMOTIONS):
             log.info("the target is taken as classes; --task shares reads it as shares of the nine film emotions")
             return table, target, task
     return with_shares(table, target=target, vocabulary=vocabulary, moods=moods), SHARE_COLUMNS, "shares"
@@ -126,8 +126,10 @@ def has_shares(table: pa.Table, target: Names | None = None) -> bool:
     named = [name for name in map(partial(find_column, table), split_names(target)) if name]
     if target and not named:
         return False
-    if _share_columns(table.select(named) if named else table):
-        return True
+    if nine := _share_columns(table.select(named) if named else table):
+        return len(named) <= len(nine)
+    if any(is_numeric(table[name].type) for name in named):
+        return False
     used = _used(_cells(table, named or _word_columns(table)), MOODS)
     return any(len(used & known.keys()) > 0.8 * len(used) for known in (MOODS, _NAMES_AND_SYNONYMS))
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from muemo_cli.errors import MuemoError, UsageError, listing
 from muemo_cli.physio.sessions import Session
 from muemo_cli.tables.columns import looks_numeric, plain, set_column
-from muemo_cli.tables.ids import match_ids, with_id_column
+from muemo_cli.tables.ids import PARTICIPANT_HEADERS, match_ids, with_id_column
 from muemo_cli.tables.labels import align_ids, naming, read_segments
 from muemo_cli.tables.read import TableLike, read_table
 from muemo_cli.tables.times import parse_time
@@ -18,7 +18,7 @@ from muemo_cli.tables.times import parse_time
 Row = dict[str, Any]
 
 _HEADERS = {
-    "participant": [noun + end for noun in ("participant", "subject", "listener") for end in ("", "_id", "id")],
+    "participant": PARTICIPANT_HEADERS,
     "trial": ["trial", "trial_number", "trial_no", "order", "position"],
     "code": ["code", "trigger", "trigger_code", "marker"],
     "duration": ["duration", "seconds", "length"],

@@ -21,7 +21,11 @@ def for_terminal(table: pa.Table, most: int) -> pa.Table:
     rows = [row for row in table.to_pylist() if row["rank"] <= most]
     name, measure = (next(one for one in names if one in table.column_names) for names in (NAMES, MEASURES))
     if (by := panel_column(table)) is None:
-        hidden = ["metric", *(["element", "modality"] if name == "feature" else [])]
+        hidden = [
+            "metric",
+            *(one for one in table.column_names if one.startswith("held_out_")),
+            *(["element", "modality"] if name == "feature" else []),
+        ]
         return pa.Table.from_pylist(rows, pa.schema([field for field in table.schema if field.name not in hidden]))
     panels = [f"{by} {value}" for value in dict.fromkeys(row[by] for row in rows)]
     lines: dict[tuple[str, int], dict[str, object]] = {}

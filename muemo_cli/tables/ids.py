@@ -31,6 +31,8 @@ ID_HEADERS = (
 )
 """Headers under which people put ids, the likeliest first."""
 
+PARTICIPANT_HEADERS = [noun + end for noun in ("participant", "subject", "listener") for end in ("", "_id", "id")]
+
 _EXTENSION = re.compile("(" + "|".join(re.escape(s) for suffixes in SUFFIXES.values() for s in suffixes) + ")$")
 
 

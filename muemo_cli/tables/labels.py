@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.messages import count, log
-from muemo_cli.tables.columns import BOOKKEEPING, KEYS, need_column, set_column
-from muemo_cli.tables.ids import match_ids, with_id_column
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, find_column, need_column, set_column
+from muemo_cli.tables.ids import PARTICIPANT_HEADERS, match_ids, with_id_column
 from muemo_cli.tables.join import join, row_keys, shared_keys
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.read import TableLike, read_table
@@ -31,7 +31,7 @@ def read_labels(source: TableLike | None, id_column: str | None = None) -> pa.Ta
         return None
     table = read_table(source)
     with naming(source, "labels"):
-        return _distinct(_keyed(table, id_column))
+        return _distinct(_with_participants(_keyed(table, id_column)))
 
 
 def read_segments(source: TableLike, id_column: str | None = None) -> pa.Table:
@@ -99,6 +99,14 @@ def _keyed(table: pa.Table, id_column: str | None) -> pa.Table:
     if not table.num_rows:
         raise MuemoError("it has no rows")
     return table
+
+
+def _with_participants(labels: pa.Table) -> pa.Table:
+    """Where ids repeat, a column such as `subject` or `participant_id` is the key that tells their rows apart."""
+    name = next(filter(None, (find_column(labels, header) for header in PARTICIPANT_HEADERS)), "participant")
+    if name == "participant" or len(labels["id"].unique()) == labels.num_rows:
+        return labels
+    return set_column(labels.drop_columns(name), "participant", labels[name].cast(pa.string()))
 
 
 def _distinct(labels: pa.Table) -> pa.Table:

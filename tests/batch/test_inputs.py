@@ -96,3 +96,10 @@ def test_what_is_not_a_list_is_refused(tmp_path, data, said):
     (tmp_path / "list").write_bytes(data)
     with pytest.raises(MuemoError, match=said):
         listed_paths(tmp_path / "list")
+
+
+def test_paperwork_is_skipped_but_songs_with_such_titles_are_not(tmp_path):
+    songs = ["License to Kill", "copying_your_every_move"]
+    for name in [*songs, "README", "readme (first)", "LICENSE-MIT", "Licence_CC-BY-4.0", "LICENSE-Apache-2.0"]:
+        (tmp_path / f"{name}.txt").write_text("la la")
+    assert [source.id for source in find_sources(tmp_path, {"lyrics": [".txt"]}, {})] == songs

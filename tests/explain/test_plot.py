@@ -167,3 +167,8 @@ def test_pipes(planted, shell, tmp_path):
     assert (">unscaled<" in done.stdout, ">held-out R² (95% interval)<" in done.stdout, done.stderr) == (True, True, "")
     assert "nothing arrived" in shell("muemo plot -o x.png", code=1).stderr
     assert not (tmp_path / "x.png").exists()
+
+
+def test_one_hopeless_learner_does_not_squash_the_rest():
+    scores = pa.table({"learner": ["linear", "kernel"], "target": ["valence"] * 2, "n": [9, 9], "r2": [-169.0, 0.6]})
+    assert plot(scores).axes[0].get_xlim() == pytest.approx((-1, 0.65))

@@ -107,3 +107,9 @@ def test_when_a_learner_gets_shares(extra, target, task, options, shares):
     table = pa.table({"mood": ["dark", "epic, sad"]} | extra)
     expected = (with_shares(table), SHARE_COLUMNS, "shares") if shares else (table, target, task)
     assert share_labels(table, target, task, **options) == expected
+
+
+@pytest.mark.parametrize(("target", "eager"), [("valence,mood", False), ("valence,mood", True), ("mood,other", False)])
+def test_named_targets_are_not_swapped_for_shares(target, eager):
+    table = pa.table({"valence": [1.0, 2.0], "mood": ["sad", "happy"], "other": ["dark", "epic"]})
+    assert share_labels(table, target, None, eager=eager) == (table, target, None)

@@ -93,3 +93,9 @@ def test_labels_report_both_sides_and_stop_on_disagreement(caplog):
     assert "no labels for 1 id: 002" in caplog.text
     with pytest.raises(MuemoError, match="disagree"):
         attach_labels(table, read_labels(pa.table({"file": ["1.mp3", "1.wav"], "valence": [4.0, 5.0]})))
+
+
+def test_listeners_under_another_header_are_a_key():
+    table = pa.table({"id": ["a", "a"], "participant": ["01", "02"]})
+    labels = read_labels(pa.table({"id": ["a", "a"], "Participant ID": [2, 1], "valence": [7, 3]}))
+    assert attach_labels(table, labels)["valence"].to_pylist() == [3, 7]

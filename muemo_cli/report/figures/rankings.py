@@ -37,7 +37,7 @@ def ranking_figure(request: Request) -> Figure:
     names = {title: _names(part, name) for title, part in parts.items()}
     lines = max(map(len, parts.values()))
     size = canvas.list_size([one for own in names.values() for one in own], lines, 2.9 if lines > 3 else 3.4)
-    shared = {"sharex": "row"} if 1 < sides <= 4 and len(parts) % sides == 0 else {}
+    shared = {"sharex": "row"} if 1 < sides <= 6 and len(parts) % sides == 0 else {}
     figure, panels = canvas.panels(list(parts), size, sides if shared else 2 if len(parts) <= 4 else 3, **shared)
     elements = {one for part in parts.values() for one in part.texts("element")} & set(_ELEMENTS)
     coloured = name == "feature" and len(elements) > 1 and measure != "r"

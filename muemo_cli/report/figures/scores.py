@@ -15,6 +15,7 @@ from muemo_cli.tables.columns import looks_numeric
 SCORES = ("r2", "accuracy", "cosine")
 MOST_METHODS = 200
 MOST_CLASSES = 200
+_WORST_R2 = -1.0
 
 
 def scores_figure(request: Request) -> Figure:
@@ -39,6 +40,11 @@ def scores_figure(request: Request) -> Figure:
         axes.scatter(values, places, 26, shades, zorder=3)
         axes.plot(guess, places, "|", color=GREY, markersize=9, markeredgewidth=1.5)
         canvas.name_rows(axes, part.labels(listed), lines)
+        if measure == "r2" and np.nanmin([*low, *values]) < _WORST_R2 < np.nanmax(values):
+            # One hopeless method must not squash the rest. Its figure is still written beside it.
+            axes.set_xlim(_WORST_R2, np.nanmax([*high, *values]) + 0.05)
+            hidden = np.flatnonzero(values < _WORST_R2)
+            axes.scatter(np.full(len(hidden), _WORST_R2), hidden, 26, BLUE, marker="<", clip_on=False, zorder=3)
         for place, value in enumerate(values):
             axes.text(1.02, place, decimal(value), transform=axes.get_yaxis_transform(), va="center")
         kind = "inflated" if part.flags("inflated").any() else "held-out"
@@ -68,13 +74,16 @@ def transfer_figure(request: Request) -> Figure:
     for axes, part in zip(panels, parts.values(), strict=True):
         measure = part.measure(SCORES)
         down, across, values = part.grid("train", "test", part.numbers(measure))
-        stars = part.grid("train", "test", part.flags("significant"))[2]
+        # The test is of r, so a star beside an R² below zero would mislead.
+        stars = part.grid("train", "test", part.flags("significant"))[2] * (values > 0)
         top = max(1.0, np.nanmax(values, initial=0))
         label = canvas.METRICS.get(measure, measure)
         canvas.draw_matrix(axes, down, across, values, label, cells=canvas.marked(values, stars), most=top)
         axes.set(xlabel="tested on", ylabel="trained on")
     if request.has("significant"):
-        figure.supxlabel("* r > 0, Bonferroni p < 0.05. Diagonal: cross-validated.", size=8, color="0.35")
+        figure.supxlabel(
+            "* above zero, and r > 0 at Bonferroni p < 0.05. Diagonal: cross-validated.", size=8, color="0.35"
+        )
     return figure
 
 
