@@ -86,7 +86,7 @@ def features_of(clips: Iterable[Array]) -> Array:
 
 
 def measured(measure: Callable[[np.random.Generator, Any], Array], items: Sequence[Any]) -> Array:
-    """`measure(rng, item)` of each item, on all cores. Results stay in build/ until the code that makes them changes."""
+    """`measure(rng, item)` of each item, on all cores. Results stay in build/ until their code changes."""
     audio = Path(muemo_cli.audio.__file__).parent
     makers = [Path(__file__).with_name(name) for name in ("alter.py", "corpus.py", "guard.py", "sounds.py")]
     code = [*sorted((audio / "emotion").glob("*.py")), audio / "sets/emotion.py", *makers]

@@ -64,7 +64,7 @@ def predict(
     return with_step(with_metadata(table, content="predictions", scales=scales), "predict", window=window, hop=hop)
 
 
-def _identity(model: Model) -> list[float | str]:
+def _identity(model: Model) -> list[object]:
     """What tells one model from another: its intervals come from its own residuals."""
     return [value for one in model.targets for value in (one.name, one.below, one.above, *one.classes)] + [
         str(model.about)

@@ -104,8 +104,8 @@ def share_labels(
 ) -> tuple[pa.Table, Names | None, str | None]:
     """The table, target and task that a learner should be given: the nine shares, where the labels call for them.
 
-    They do if `vocabulary`, `moods` or the task `shares` asks, or if there is no target and no other usual one. A
-    target in words is otherwise classes, as everywhere, unless the learner is `eager` for shares.
+    They do if `vocabulary`, `moods` or the task `shares` asks, or if they are nine columns of numbers. Words are
+    otherwise classes, as everywhere, unless the learner is `eager` for shares.
     """
     asked = vocabulary is not None or moods is not None
     if asked and task not in (None, "shares"):
@@ -115,8 +115,9 @@ def share_labels(
         rated = task is None and (recipe_of(table).targets or {"valence", "arousal", "energy"} & {*table.column_names})
         if task not in (None, "shares") or (not target and (ready or rated)) or not has_shares(table, target):
             return table, target, task
-        if task is None and not eager and 0 < len(split_names(target)) < len(EMOTIONS):
-            log.info("the target is taken as classes; --task shares reads it as shares of the nine film emotions")
+        nine = len(split_names(target)) == len(EMOTIONS) if target else _share_columns(table)
+        if task is None and not eager and not nine:
+            log.info("--task shares would read these labels as shares of the nine film emotions")
             return table, target, task
     return with_shares(table, target=target, vocabulary=vocabulary, moods=moods), SHARE_COLUMNS, "shares"
 

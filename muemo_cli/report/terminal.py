@@ -14,6 +14,7 @@ from muemo_cli.tables.metadata import metadata
 _PREVIEW_ROWS = 20
 _MOST_ROWS = 5000
 _WRAPPED_WIDTH = 24
+_TEST_DETAILS = ("t", "p", "d", "t_corrected", "rmse_baseline")
 
 
 def print_table(table: pa.Table, console: Console) -> bool:
@@ -21,7 +22,7 @@ def print_table(table: pa.Table, console: Console) -> bool:
     about = metadata(table)
     wide = sum(name.startswith(PREFIXES) for name in table.column_names) > 12
     head = table.slice(0, _PREVIEW_ROWS if wide else _MOST_ROWS)
-    cells = {}
+    cells: dict[str, list[str]] = {}
     room = console.width
     for name in _by_interest(table):
         texts = [printable(_text(value)) for value in head[name].to_pylist()]
@@ -30,6 +31,8 @@ def print_table(table: pa.Table, console: Console) -> bool:
         if room < -2 and cells:
             break
         cells[name] = texts
+    if "unfamiliar" in cells and any(name.endswith("_high") and name not in cells for name in table.column_names):
+        cells = {name: texts for name, texts in cells.items() if not name.endswith(("_low", "_high"))}  # all or none
     view = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     names = [name for name in table.column_names if name in cells]
     for name in names:
@@ -65,7 +68,8 @@ def _by_interest(table: pa.Table) -> list[str]:
     ]
 
     def rank(name: str) -> int:
-        if name == "path" or (name.endswith(("_low", "_high")) and name.rpartition("_")[0] in names):
+        bound = name.endswith(("_low", "_high")) and name.rpartition("_")[0] in names
+        if name == "path" or (bound and "unfamiliar" in names) or ("best" in names and name in _TEST_DETAILS):
             return 3
         return 2 if name.startswith(PREFIXES) else 1
 

@@ -31,7 +31,7 @@ def test_train_then_classify_film(shell, corpus):
 
 def test_moods_serve_any_learner(shell, corpus):
     (row,) = rows_of(
-        shell(f"muemo extract -j 1 {corpus}/clips | muemo crossval --learner ridge --labels {corpus}/moods.csv")
+        shell(f"muemo extract -j 1 {corpus}/clips | muemo crossval --task shares --labels {corpus}/moods.csv")
     )
     assert float(row["cosine"]) > 0.95 > float(row["cosine_baseline"])
 

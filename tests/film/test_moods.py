@@ -93,7 +93,9 @@ def test_other_classes_are_not_taken_for_moods():
 @pytest.mark.parametrize(
     ("extra", "target", "task", "options", "shares"),
     [
-        ({}, None, None, {}, True),
+        ({}, None, None, {}, False),
+        ({}, None, None, {"eager": True}, True),
+        ({}, None, "shares", {}, True),
         ({"valence": [1, 2]}, None, None, {}, False),
         ({"valence": [1, 2]}, None, "shares", {}, True),
         ({"valence": [1, 2]}, None, None, {"vocabulary": "moods"}, True),
