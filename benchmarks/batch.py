@@ -68,17 +68,22 @@ def many_files(scratch: Path) -> None:
 
 
 def cores_and_dask(scratch: Path) -> None:
-    """The film clips on one worker, on two, and on two Dask workers."""
-    line = f"{MUEMO} extract-audio {data_folder() / 'soundtracks'} -o {scratch}/clips.parquet"
-    seconds = {f"`--jobs {jobs}`": command_cost(f"{line} --jobs {jobs}").wall for jobs in (1, 2)}
+    """The film clips, once and five times over, on one worker, on two, and on two Dask workers."""
+    rows = []
     with local_dask(file := scratch / "scheduler.json") as start:
         for role in ("scheduler", "worker", "worker"):
             start(role)
         wait_for_workers(file, 2)
-        seconds["Dask, two workers"] = command_cost(f"{line} --scheduler-file {file}").wall
-    one, two, _ = seconds.values()
-    rows = [(name, wall, one / wall, wall / two) for name, wall in seconds.items()]
-    print_table("`extract-audio` on the film clips", ("workers", "seconds", "speed-up", "time over `--jobs 2`"), rows)
+        for copies in (1, 5):
+            (clips := scratch / f"clips{copies}").mkdir()
+            for copy in range(copies):
+                (clips / str(copy)).symlink_to(data_folder() / "soundtracks/audio")
+            line = f"{MUEMO} extract-audio {clips} -o {clips}.parquet"
+            options = ("--jobs 2", f"--scheduler-file {file}", *["--jobs 1"] * (copies == 1))
+            two, dask, *one = (command_cost(f"{line} {option}").wall for option in options)
+            rows.append((len(list(clips.glob("*/*.mp3"))), *(one or [""]), two, dask, dask / two))
+    header = ("clips", "`--jobs 1`, s", "`--jobs 2`, s", "two Dask workers, s", "Dask over `--jobs 2`")
+    print_table("`extract-audio` on the film clips", header, rows)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """The main job beside its peers: the `emotion` set, and one `classify-film` from a cold start."""
 
+import os
 import sys
 import tempfile
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from threadpoolctl import threadpool_limits
 
 import muemo_cli
 from benchmarks.harness import MUEMO, best_seconds, command_cost, data_folder, print_table
@@ -16,12 +18,18 @@ from muemo_cli.audio.decode import open_recording
 def peers() -> dict[str, Callable[[str], object]]:
     """Each peer, as a function of one file."""
     import essentia
+    import onnxruntime
     import sonara
     import vibenet
     from essentia.standard import MusicExtractor
 
     essentia.log.infoActive = essentia.log.warningActive = False
     network = vibenet.load_model()
+    # vibenet means to use one thread but does not pass that on, and ONNX Runtime's threads choose their own cores.
+    one_thread = onnxruntime.SessionOptions()
+    one_thread.intra_op_num_threads = one_thread.inter_op_num_threads = 1
+    weights = Path(vibenet.__file__).with_name("artifacts") / "efficientnet_model.onnx"
+    network.ort_sess = onnxruntime.InferenceSession(weights, one_thread)
     return {
         "Essentia MusicExtractor": lambda path: MusicExtractor()(path),
         "vibenet": network.predict,
@@ -47,10 +55,6 @@ def decode(path: str) -> None:
 
 def extraction(clips: list[Path]) -> None:
     """Seconds per 30 s of mp3, in one process on one core."""
-    import os
-
-    from threadpoolctl import threadpool_limits
-
     files = [str(clip) for clip in clips]
     halves = sum(soundfile.info(file).duration for file in files) / 30
     cores = os.sched_getaffinity(0)

@@ -23,6 +23,9 @@ QUALITIES = ("chromatic", "dyadic", "triadic", "octatonic", "diatonic", "whole_t
 """What each coefficient of the chroma's DFT, from the first to the sixth, responds to (Quinn 2006)."""
 
 _TEMPLATES = np.array([np.isin(np.arange(12), notes) for notes in CHORDS.values()], dtype=float)
+_ABOVE = (np.arange(12) + np.arange(1, 7)[:, None]) % 12
+_ANGLES = np.arange(12)[:, None] * np.array([7 / 6, 3 / 2, 2 / 3]) * np.pi
+_CIRCLES = np.hstack([np.sin(_ANGLES), np.cos(_ANGLES)]) * [1, 1, 0.5, 1, 1, 0.5]
 
 
 def chord_fits(chroma: Array) -> Array:
@@ -33,8 +36,7 @@ def chord_fits(chroma: Array) -> Array:
 def interval_content(chroma: Array) -> Array:
     """The share of pairs of sounding pitch classes in each of `INTERVAL_CLASSES`, unisons counted: (..., 6)."""
     shares = ratio(chroma, chroma.sum(axis=-1, keepdims=True))
-    pairs = np.stack([(shares * np.roll(shares, step, axis=-1)).sum(axis=-1) for step in range(1, 7)], axis=-1)
-    return pairs * [2, 2, 2, 2, 2, 1]
+    return np.einsum("...i,...ki->...k", shares, shares[..., _ABOVE]) * [2, 2, 2, 2, 2, 1]
 
 
 def qualities(chroma: Array) -> Array:
@@ -45,9 +47,7 @@ def qualities(chroma: Array) -> Array:
 
 def tonal_centroid(chroma: Array) -> Array:
     """Chroma projected on the circles of fifths, minor thirds and major thirds (Harte et al. 2006): (..., 6)."""
-    angles = np.arange(12)[:, None] * np.array([7 / 6, 3 / 2, 2 / 3]) * np.pi
-    radii = np.array([1, 1, 0.5])
-    return chroma @ np.hstack([radii * np.sin(angles), radii * np.cos(angles)])
+    return chroma @ _CIRCLES
 
 
 def harmonic_change(chroma: Array, *, lag: int = 1) -> Array:

@@ -1,5 +1,7 @@
 """Keys and modes from chroma: arrays whose last axis holds the twelve pitch classes, from C."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from muemo_cli.arrays import Array, ratio
@@ -20,7 +22,7 @@ def transpositions(profiles: Array) -> Array:
 
 def profile_fits(chroma: Array, profiles: Array) -> Array:
     """Pearson correlation of chroma with each profile on each tonic: (..., profile, tonic). NaN for flat chroma."""
-    fits = _standardised(chroma) @ _standardised(transpositions(profiles)).reshape(-1, 12).T
+    fits = _standardised(chroma) @ _templates(np.asarray(profiles, float).tobytes())
     return fits.reshape(*chroma.shape[:-1], len(profiles), 12)
 
 
@@ -34,6 +36,12 @@ def mode(fits: Array) -> Array:
     return np.asarray(fits[..., 0, :].max(axis=-1) - fits[..., 1, :].max(axis=-1))
 
 
+@lru_cache(maxsize=16)
+def _templates(profiles: bytes) -> Array:
+    """Every transposition of some profiles, standardised, as columns."""
+    return _standardised(transpositions(np.frombuffer(profiles).reshape(-1, 12))).reshape(-1, 12).T.copy()
+
+
 def _standardised(vectors: Array) -> Array:
-    centred = vectors - vectors.mean(axis=-1, keepdims=True)
-    return ratio(centred, np.linalg.norm(centred, axis=-1, keepdims=True))
+    centred = vectors - vectors.sum(axis=-1, keepdims=True) / 12
+    return ratio(centred, np.sqrt(np.einsum("...i,...i->...", centred, centred))[..., None])

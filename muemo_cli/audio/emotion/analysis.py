@@ -76,7 +76,9 @@ class Analysis:
     @cached_property
     def long(self) -> Array:
         """Magnitudes of 186 ms frames, up to 5 kHz."""
-        return magnitudes(frames(self.samples, LONG, LONG_HOP), _window(LONG), bins=960) + np.float32(1e-4)
+        spectrum = magnitudes(frames(self.samples, LONG, LONG_HOP), _window(LONG), bins=960)
+        spectrum += 1e-4
+        return spectrum
 
     @cached_property
     def long_weights(self) -> Array:
@@ -115,18 +117,19 @@ class Analysis:
 
     @cached_property
     def partials(self) -> Array:
-        """Strength of the peaks at each of `NOTES` semitones."""
+        """Strength of the peaks at each of `NOTES` semitones, compressed as the ear does."""
         note = np.round(self.pitches).astype(int) - LOWEST_NOTE
         inside = (note >= 0) & (note < NOTES)
         cells = self.peaks.frame[inside] * NOTES + note[inside]
         total = np.bincount(cells, self.peaks.prominence[inside], len(self.long) * NOTES)
-        return total.reshape(-1, NOTES).astype(np.float32)
+        # Powers of zero are many times slower than others.
+        return np.maximum(total, 1e-30).astype(np.float32).reshape(-1, NOTES) ** 0.7 * (total > 0).reshape(-1, NOTES)
 
     @cached_property
     def notes(self) -> Array:
         """Strength of the notes being played: `partials` explained as harmonic series, by non-negative fitting."""
         series = _harmonic_series()
-        heard, overlap = self.partials**0.7 @ series.T, series @ series.T
+        heard, overlap = self.partials @ series.T, series @ series.T
         notes = heard.copy()
         for _ in range(12):
             notes *= heard / (notes @ overlap + np.float32(1e-6))

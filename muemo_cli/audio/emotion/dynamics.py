@@ -27,7 +27,8 @@ def level(sound: Analysis) -> Iterator[Array | float]:
     decibels = 10 * np.log10(sound.power)
     yield percentiles(decibels, _PERCENTILES)
     yield percentiles(sound.sones.sum(axis=1), _PERCENTILES)
-    arch, slope, _ = np.polyfit(np.linspace(-0.5, 0.5, len(decibels)), np.maximum(decibels, -30), 2)
+    powers = np.vander(np.linspace(-0.5, 0.5, len(decibels)), 3)
+    arch, slope, _ = np.linalg.solve(powers.T @ powers, powers.T @ np.maximum(decibels, -30))
     yield slope
     yield -arch / 4
     yield decibels.max()

@@ -170,7 +170,7 @@ _LAYERS = {
 )
 def layer(sound: Analysis) -> Iterator[Array]:
     body, weights = _chromas(sound)["chord"]
-    yield mean(_tonality(smoothed(chroma(sound.partials**0.7 * _TREBLE), 7)[::3]), weights)
+    yield mean(_tonality(smoothed(chroma(sound.partials * _TREBLE), 7)[::3]), weights)
     struck = chroma(np.maximum(sound.notes[2:] - sound.notes[:-2], 0) ** 2 * _BODY)
     yield mean(_tonality(np.sqrt(np.abs(smoothed(struck, 43)[::6]))), sound.long_weights[2::6])
     yield _tonality(np.sqrt(struck.mean(axis=0, keepdims=True)))

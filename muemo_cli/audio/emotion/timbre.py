@@ -73,7 +73,7 @@ def mfcc(sound: Analysis) -> Iterator[Array]:
     ),
 )
 def shape(sound: Analysis) -> Iterator[Array]:
-    total, moment, high = (sound.short @ np.stack([SHORT_HZ**0, SHORT_HZ, SHORT_HZ > 1500], axis=1) + 1e-6).T
+    total, moment, high = (sound.short @ weights + 1e-6 for weights in (SHORT_HZ**0, SHORT_HZ, SHORT_HZ > 1500))
     place = np.linspace(0, 1, MELS, dtype=np.float32)
     loudness = sound.sones.sum(axis=1)
     sharpness = sound.sones @ place / loudness
