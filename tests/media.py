@@ -31,7 +31,8 @@ def write_media(path, *tracks, fps=None, seconds=1, cover=False, tags=None, form
         if fps or cover:
             codec = "mjpeg" if cover else "mpeg2video" if path.suffix == ".mxf" else "mpeg4"
             picture = container.add_stream(codec, rate=Fraction(fps or 1))
-            picture.width, picture.height, picture.pix_fmt = 32, 32, "yuvj420p" if cover else "yuv420p"
+            codec = picture.codec_context
+            codec.width, codec.height, codec.pix_fmt = 32, 32, "yuvj420p" if cover else "yuv420p"
             if cover:
                 picture.disposition = av.stream.Disposition.attached_pic
             for _ in range(int(seconds * (fps or 1))):
@@ -48,7 +49,7 @@ def _audio_stream(container, track):
     layout = LAYOUTS[len(np.atleast_2d(track.samples))]
     stream = container.add_stream(track.codec, track.rate, {"strict": "-2"} | (track.options or {}), layout=layout)
     if track.codec == "wmav2":
-        stream.bit_rate = 128_000
+        stream.codec_context.bit_rate = 128_000
     if track.title:
         stream.metadata["title"] = track.title
     if track.default:

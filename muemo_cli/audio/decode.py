@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -28,6 +29,8 @@ _FORMATS = "wav,w64,flac,aiff,caf,au,wv,mp3,ogg,mov,aac,asf,ac3,eac3,matroska,av
 _OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
 # Large packets make WAV quick to read, but FFmpeg searches the first 32 of a 16-bit file for a disguised codec.
 _OPTIONS |= {"max_size": "131072", "max_probe_packets": "1"}
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise. Python 3.11 has only 18.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 _TIMED = ("mov", "matroska", "mxf", "avi")
 _SEEKABLE = ("mov", "matroska", "mxf", "wav", "w64", "aiff", "flac")
 _BARE = ("mp3", "aac", "ac3", "eac3")
@@ -183,7 +186,7 @@ def open_container(path: Path) -> Iterator[av.container.InputContainer]:
     if is_cut_off(path):
         raise MuemoError(_CUT_OFF)
     try:
-        with av.open(f"file:{path}", options=_OPTIONS, metadata_errors="ignore") as container:
+        with av.open(f"file:{path}", options=_OPTIONS, **_ANY_TAGS) as container:
             yield container
     except av.FFmpegError as error:
         if isinstance(error, OSError) and error.errno != 5:  # several demuxers report damage as an I/O error
@@ -219,7 +222,8 @@ def describe_streams(container: av.container.InputContainer) -> str:
     described = []
     for number, one in enumerate(container.streams.audio, 1):
         title = one.metadata.get("title") or one.metadata.get("name")
-        layout = {1: "mono", 2: "stereo"}.get(one.channels, one.layout.name) if one.codec_context else "unknown codec"
+        codec = one.codec_context
+        layout = {1: "mono", 2: "stereo"}.get(codec.channels, codec.layout.name) if codec else "unknown codec"
         facts = (layout, one.language, title)
         described.append(f"{number} ({', '.join(fact[:40] for fact in facts if fact and fact != 'und')})")
     return listing(described, 16)

@@ -104,7 +104,8 @@ def _carried(path: Path | None) -> tuple[Fraction | None, str, float]:
             tags = {name.lower(): value for metadata in tagged for name, value in metadata.items()}
             label, samples = tags.get("timecode", ""), tags.get("time_reference", "")
             sound = container.streams.audio
-            seconds = int(samples) / sound[0].rate if samples.isdecimal() and sound and sound[0].rate else 0.0
+            hertz = sound[0].codec_context.rate if sound and sound[0].codec_context else 0
+            seconds = int(samples) / hertz if samples.isdecimal() and hertz else 0.0
             return rate, label if _LABEL.fullmatch(label) else "", seconds
     return None, "", 0.0
 

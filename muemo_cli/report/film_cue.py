@@ -116,7 +116,7 @@ def _encoding(blocks: Iterator[Array], rate: int, file: BytesIO, *, short: bool)
             "libmp3lame", 44100 if short else 22050, {"compression_level": "7"}, layout="mono"
         )
         assert isinstance(stream, av.AudioStream)
-        stream.bit_rate = 96_000 if short else 32_000
+        stream.codec_context.bit_rate = 96_000 if short else 32_000
         for block in blocks:
             frame = av.AudioFrame.from_ndarray(np.clip(block, -1, 1)[None], "flt", "mono")
             frame.sample_rate = rate

@@ -192,6 +192,12 @@ def test_a_vbr_mp3_with_no_header_is_read_to_its_end(tmp_path):
     assert len(read(tmp_path / "a.mp3")[0]) / 44100 == pytest.approx(10, abs=0.1)
 
 
+def test_tags_that_are_not_utf8_do_not_matter(tmp_path):
+    data = mp3(tmp_path / "a.mp3", tone(), id3v2_version="0")
+    (tmp_path / "a.mp3").write_bytes(data + b"TAGCaf\xe9 \xff".ljust(128, b"\0"))
+    assert_tone(tmp_path / "a.mp3")
+
+
 def test_a_tagged_mp3_that_was_trimmed_in_mid_frame_is_read(tmp_path):
     data = mp3(tmp_path / "a.mp3", tone(), write_xing="0")
     (tmp_path / "a.mp3").write_bytes(data[:-20] + b"TAG".ljust(128, b"\0"))

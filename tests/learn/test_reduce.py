@@ -30,7 +30,10 @@ def values(table):
 )
 def test_scalers_match_scikit_learn(study, scale, reference):
     table = study(audio_flat=np.full(90, 0.5), audio_gap=[None, *np.arange(89.0)])
-    expected = reference.fit_transform(values(table))
+    x = values(table)
+    expected = reference.fit_transform(x)
+    if "quantile" in scale:  # scikit-learn's versions agree only with one quantile per known value
+        expected[:, -1:] = reference.set_params(n_quantiles=89).fit(x[1:, -1:]).transform(x[:, -1:])
     assert values(reduce(table, scale=scale)) == pytest.approx(expected, abs=1e-6, nan_ok=True)
 
 
