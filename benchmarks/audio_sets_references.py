@@ -4,6 +4,7 @@ import csv
 from pathlib import Path
 
 import numpy as np
+import soundfile
 
 from muemo_cli.audio.clip import Clip
 from muemo_cli.audio.sets import feature_set, mir39
@@ -94,7 +95,9 @@ def mirtoolbox_pairs(data: Path, *, every: int = 1) -> dict[str, np.ndarray]:
         rows = list(csv.DictReader(file))[::every]
     pairs = {name: [] for name in columns | hcdf}
     for row in rows:
-        clip = read_clip(data / "soundtracks" / "audio" / f"{row['id']}.mp3")
+        # MIRtoolbox heard the clips with their encoder's padding, which newer versions of FFmpeg trim.
+        samples, rate = soundfile.read(data / "soundtracks" / "audio" / f"{row['id']}.mp3", dtype="float32")
+        clip = Clip(samples[: int(row["samples"])].mean(axis=1), rate)
         ours = measured("mir12", clip) | measured("mir39", clip)
         ours |= zip(hcdf, six_statistics(Framed(clip.shared(Signal), 0.05).hcdf[1:], 40), strict=True)
         for name, column in (columns | hcdf).items():

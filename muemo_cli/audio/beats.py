@@ -8,9 +8,12 @@ import numpy as np
 from muemo_cli.arrays import Array, ratio
 from muemo_cli.audio.spectra import frames, hann, magnitudes
 from muemo_cli.audio.tape import Tape
+from muemo_cli.compiled import ensure_cache
 from muemo_cli.errors import MuemoError
 from muemo_cli.tables.times import Span
 from muemo_cli.tonal.chords import tonal_centroid
+
+ensure_cache()  # librosa loads its parts on first use
 
 FRAME_RATE = 100
 MAX_HOURS = 6

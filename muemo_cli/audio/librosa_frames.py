@@ -7,6 +7,9 @@ import librosa
 import numpy as np
 
 from muemo_cli.arrays import Array
+from muemo_cli.compiled import ensure_cache
+
+ensure_cache()  # librosa loads its parts on first use
 
 SIZE, HOP = 2048, 512
 _FRAMES_PER_BLOCK = 256

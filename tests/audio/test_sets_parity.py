@@ -1,5 +1,7 @@
 """The sets against the tools that define them."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import scipy.signal
@@ -60,9 +62,7 @@ def test_essentia_matches_music_extractor(clips, tmp_path):
 def test_mir_sets_match_mirtoolbox(data):
     loose = ("tempo", "attack", "fluctuation", "pitch", "period")
     for name, (ours, theirs) in references.mirtoolbox_pairs(data).items():
-        least = 0.95 if any(word in name for word in loose) else 0.98
-        # A clip's tempo can jump to another metrical level when a decoder trims its ends differently.
-        assert np.corrcoef(ours, theirs)[0, 1] >= (0.9 if name == "audio_mir_tempo" else least), name
+        assert np.corrcoef(ours, theirs)[0, 1] >= (0.95 if any(word in name for word in loose) else 0.98), name
         assert np.median(ours / theirs) == pytest.approx(1, abs=0.04), name
 
 
@@ -84,3 +84,11 @@ def test_peaks_match_scipy(seed):
             padded = np.pad(curve, int(ends), constant_values=curves.min())
             expected = scipy.signal.find_peaks(padded, prominence=0.05 * np.ptp(curves))[0] - ends
             assert places[starts[row] : starts[row + 1]].tolist() == expected.tolist()
+
+
+def test_numba_gets_a_private_cache_when_home_is_read_only(shell, tmp_path):
+    script = "import os, numba; os.access = lambda *_: False; import muemo_cli.audio.librosa_frames"
+    script += "; print(numba.config.CACHE_DIR)"
+    folder = Path(shell(f"TMPDIR=$PWD NUMBA_CACHE_DIR= python -c '{script}'").stdout.strip())
+    assert folder.parent == tmp_path
+    assert folder.stat().st_mode & 0o077 == 0
