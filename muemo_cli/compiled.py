@@ -2,17 +2,55 @@
 
 import os
 import tempfile
+import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 
 
+class _OneProcessAtATime(event.Listener):
+    """Extends numba's compiler lock to every process of this installation.
+
+    Two processes that compile one of librosa's gufuncs at once can each save half of it. The halves do not fit, and
+    every later run that loads them crashes.
+    """
+
+    def __init__(self) -> None:
+        self._threads, self._depth, self._file = threading.RLock(), 0, ExitStack()
+
+    def on_start(self, _: event.Event) -> None:
+        self._threads.acquire()
+        self._depth += 1
+        if self._depth == 1:
+            with suppress(ImportError, OSError):  # Windows and some network file systems have no such locks
+                import fcntl
+
+                # Nothing is written, but NFS grants the lock only to a writer.
+                mode = "rb+" if os.access(numba.__file__, os.W_OK) else "rb"
+                fcntl.flock(self._file.enter_context(open(numba.__file__, mode)), fcntl.LOCK_EX)  # noqa: SIM115
+
+    def on_end(self, _: event.Event) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._file.close()
+        self._threads.release()
+
+
+@cache
 def ensure_cache() -> None:
+    """Make numba's cache safe for parallel first runs and for read-only installs."""
+    event.register("numba:compiler_lock", _OneProcessAtATime())
+    _find_room()
+
+
+def _find_room() -> None:
     """Where home is read-only, as on some clusters, have numba use a private temporary folder.
 
     librosa cannot even be imported unless numba has somewhere to write.

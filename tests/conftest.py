@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from muemo_cli.compiled import ensure_cache
+
 ROOT = Path(__file__).resolve().parent.parent
 
 # A run in the background inherits an ignored Ctrl-C, and would pass that on to the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+ensure_cache()  # the tests call librosa too, from several processes
 
 
 @pytest.fixture

@@ -92,3 +92,19 @@ def test_numba_gets_a_private_cache_when_home_is_read_only(shell, tmp_path):
     folder = Path(shell(f"TMPDIR=$PWD NUMBA_CACHE_DIR= python -c '{script}'").stdout.strip())
     assert folder.parent == tmp_path
     assert folder.stat().st_mode & 0o077 == 0
+
+
+def test_parallel_first_runs_compile_a_gufunc_only_once(shell, tmp_path):
+    (tmp_path / "twice.py").write_text(
+        "import numba\n"
+        "from muemo_cli.compiled import ensure_cache\n"
+        "ensure_cache()\n"
+        "@numba.guvectorize(['void(float64[:], float64[:])'], '(n)->(n)', cache=True)\n"
+        "def twice(x, y):\n"
+        "    y[:] = 2 * x\n"
+        "print(twice([1.0, 2.0]))\n"
+    )
+    line = "export NUMBA_DEBUG_CACHE=1; python twice.py >a & python twice.py >b & wait; cat a b; python twice.py"
+    output = shell(line).stdout
+    assert output.count("[2. 4.]") == 3
+    assert output.count("data saved") == 2  # the kernel and its wrapper
