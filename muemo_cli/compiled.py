@@ -55,7 +55,7 @@ def _find_room() -> None:
 
     librosa cannot even be imported unless numba has somewhere to write.
     """
-    if numba.config.CACHE_DIR or not hasattr(os, "getuid"):
+    if os.environ.get("NUMBA_CACHE_DIR") or not hasattr(os, "getuid"):
         return
     usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")).absolute()
     if os.access(next(folder for folder in (usual, *usual.parents) if os.path.exists(folder)), os.W_OK):
