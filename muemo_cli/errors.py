@@ -17,6 +17,11 @@ class UsageError(MuemoError):
     exit_code = 2
 
 
+def cause(error: Exception) -> str:
+    """Why something failed: a system error without its number and file name, or else the error's own words."""
+    return getattr(error, "strerror", None) or str(error)
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     """`a, b, c and 4 more`, for a message."""
     words = [str(name) for name in names]

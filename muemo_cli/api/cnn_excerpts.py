@@ -15,7 +15,7 @@ from muemo_cli.audio.mel_image import NO_SOUND, TEXTURES, Imaging, texture
 from muemo_cli.audio.tape import WHOLE
 from muemo_cli.batch.executor import executor
 from muemo_cli.batch.inputs import Paths, as_paths, refuse_shared_ids
-from muemo_cli.errors import MuemoError, UsageError, listing
+from muemo_cli.errors import MuemoError, UsageError, cause, listing
 from muemo_cli.film.moods import share_labels
 from muemo_cli.learn.cnn.examples import Examples
 from muemo_cli.messages import count, log, progress
@@ -125,4 +125,4 @@ def _strip(imaging: Imaging, source: Source) -> Array | str:
         with Cutting().open(source) as tape:
             return imaging.strip(tape, WHOLE)
     except (MuemoError, OSError) as error:
-        return getattr(error, "strerror", None) or str(error)
+        return cause(error)

@@ -84,6 +84,7 @@ def crossval(
     the best. With `across`, there is a row for each pair of data sets instead. `predictions` names a file for the
     predictions themselves.
     """
+    scheme = Scheme(folds, repeats, fold_column, leave_one_out, test_size, stratify)
     if split_names(learner) == ["cnn"]:
         from muemo_cli.api.cnn import crossval_cnn
 
@@ -100,12 +101,9 @@ def crossval(
             seed=seed,
             jobs=jobs,
             predictions=predictions,
-            scheme=Scheme(folds, repeats, fold_column, leave_one_out, test_size, stratify),
+            scheme=scheme,
         )
-    learners, scheme = (
-        choices(split_names(learner), param),
-        Scheme(folds, repeats, fold_column, leave_one_out, test_size, stratify),
-    )
+    learners = choices(split_names(learner), param)
     scales, methods, groups = (split_names(names) for names in (scale, reduce, feature_groups))
     reduction = Reduction(threshold, keep, variance, per_family, pick)
     reduction.check(methods, scales)

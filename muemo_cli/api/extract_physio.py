@@ -13,7 +13,7 @@ from muemo_cli.api.extraction import run_extraction
 from muemo_cli.batch.inputs import Paths, as_paths, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import Job
-from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.errors import MuemoError, UsageError, cause
 from muemo_cli.messages import count, log
 from muemo_cli.physio.features import VERSION, physio_features
 from muemo_cli.physio.plans import Row, playlist_by_session, read_playlist, segments_by_session, with_usual_headers
@@ -144,7 +144,7 @@ def describe(path: Path) -> pa.Table:
     try:
         recording = read_recording(path)
     except (MuemoError, OSError) as error:
-        raise MuemoError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        raise MuemoError(f"{path}: {cause(error)}") from error
     found = candidates(recording.channels).items()
     roles = {one.number: role + " (ambiguous)" * (len(same) > 1) for role, same in found for one in same}
     rows: list[dict[str, Any]] = [

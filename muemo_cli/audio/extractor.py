@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from muemo_cli.arrays import Array, ratio
+from muemo_cli.arrays import Array, mean
 from muemo_cli.audio.clip import Clip, Unmeasurable
 from muemo_cli.audio.sets import FeatureSet, feature_set
 from muemo_cli.audio.tape import WHOLE, Tape, cut, open_tape, pieces, play_tape
@@ -151,6 +151,4 @@ def by_piece(chosen: FeatureSet, tape: Tape, span: Span, keep_from: float) -> tu
 
 def average(values: Array, weights: Array) -> Array:
     """The weighted mean of each column's defined values."""
-    if len(values) == 1:
-        return values[0]
-    return ratio(weights @ np.nan_to_num(values), weights @ np.isfinite(values))
+    return values[0] if len(values) == 1 else mean(values, weights)

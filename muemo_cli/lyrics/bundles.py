@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from muemo_cli.errors import MuemoError
+from muemo_cli.errors import MuemoError, cause
 from muemo_cli.lyrics.cleaning import Song
 from muemo_cli.lyrics.extractor import Cell, LyricsExtractor, read_song
 from muemo_cli.lyrics.lrc import MAX_CHARACTERS
@@ -88,7 +88,7 @@ def _groups(members: Sequence[Member]) -> Iterator[list[tuple[str, Song | Rows]]
             size += len("".join(song.lines()))
             group.append((member.id, song))
         except (MuemoError, OSError) as error:
-            group.append((member.id, Rows.failure(getattr(error, "strerror", None) or str(error))))
+            group.append((member.id, Rows.failure(cause(error))))
         if size > MAX_CHARACTERS:
             yield group
             group, size = [], 0

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from muemo_cli.errors import MuemoError, UsageError, listing
+from muemo_cli.errors import MuemoError, UsageError, cause, listing
 from muemo_cli.lyrics.dictionary import Dictionary
 from muemo_cli.lyrics.dictionary_files import MAX_MEGABYTES, column_name, parse_dictionary
 from muemo_cli.lyrics.encoding import first_bytes, within
@@ -44,7 +44,7 @@ def load_dictionaries(given: Iterable[PathLike | Record], taken: Sequence[str]) 
             data = _recorded(one) if isinstance(one, Mapping) else first_bytes(path, MAX_MEGABYTES)
             dictionary = parse_dictionary(_within_limit(unpack(_within_limit(data))), file_name)
         except (MuemoError, OSError) as error:
-            raise MuemoError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+            raise MuemoError(f"{path}: {cause(error)}") from error
         name = column_name(Path(file_name).stem.replace("(", " ")) or "dictionary"
         record = {"name": name, "path": os.path.abspath(path), "sha256": hashlib.sha256(data).hexdigest()}
         loaded.append(OwnDictionary(record, dictionary))

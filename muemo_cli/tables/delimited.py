@@ -28,14 +28,17 @@ _CELLS_PER_CHUNK = 1_000_000
 def table_from_text(text: str) -> pa.Table:
     """A typed table from delimited text. Semicolons are the mark of a spreadsheet that writes decimal commas."""
     body, delimiter = _separated(text)
-    line, header, rows = _header(split_rows(text))
+    line, header, rows = _header(_rows(body, delimiter))
     columns = _regular_columns(body, delimiter, line, len(header)) or _columns(rows, len(header))
     return _table(header, columns, decimal_comma=delimiter == ";")
 
 
 def split_rows(text: str) -> Iterator[Cells]:
     """The rows of delimited text."""
-    text, delimiter = _separated(text)
+    return _rows(*_separated(text))
+
+
+def _rows(text: str, delimiter: str) -> Iterator[Cells]:
     lines = (line[0].rstrip("\r\n") + "\n" for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     widest = width = 0
@@ -88,7 +91,7 @@ def _columns(rows: Iterator[tuple[int, Cells]], width: int) -> list[pa.ChunkedAr
 
 
 def _regular_columns(text: str, delimiter: str, header_line: int, width: int) -> list[pa.ChunkedArray] | None:
-    """The columns of a large table, split by Arrow, ten times faster; None if it is small, ragged or oddly quoted."""
+    """The columns of a large table, split by Arrow for speed; None if it is small, ragged or oddly quoted."""
     if len(text) < _LARGE_TEXT or ' "' in text:
         return None
     from pyarrow import csv as arrow

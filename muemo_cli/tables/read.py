@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.errors import MuemoError, UsageError, cause
 from muemo_cli.messages import log
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, plain, set_column
 from muemo_cli.tables.files import WESTERN, PathLike, decode_text, is_outdated, unpack
@@ -67,7 +67,7 @@ def read_part(source: TableLike, *, encodings: Sequence[str] = WESTERN) -> pa.Ta
         metadata(table)
         return _tidied(table)
     except (MuemoError, OSError) as error:
-        reason = getattr(error, "strerror", None) or error
+        reason = cause(error)
         raise MuemoError(f"{'standard input' if piped else source}: {reason}") from error
 
 

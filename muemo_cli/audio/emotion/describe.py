@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muemo_cli.arrays import Array, ratio
+from muemo_cli.arrays import Array, mean, ratio
 from muemo_cli.audio.emotion.analysis import Analysis
 from muemo_cli.tables.registry import Feature
 
@@ -47,13 +47,6 @@ def describes(
     flat = [one for entry in entries for one in (entry if isinstance(entry, list) else [entry])]
     features = [Feature(f"audio_{name}", unit, meaning, element, family) for name, unit, meaning in flat]
     return lambda measure: Descriptor(features, measure)
-
-
-def mean(series: Array, weights: Array) -> Array:
-    """The weighted mean over time (the first axis) of the defined values."""
-    if np.isfinite(series).all():
-        return ratio(weights @ series, weights.sum())
-    return ratio(weights @ np.nan_to_num(series), weights @ np.isfinite(series))
 
 
 def summary(series: Array, weights: Array) -> Array:

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from muemo_cli.arrays import Array, ratio
+from muemo_cli.arrays import Array, mean, ratio
 from muemo_cli.audio.emotion.analysis import NOTES, Analysis, chroma
-from muemo_cli.audio.emotion.describe import SUMMARY, describes, each, mean, percentiles, smoothed, summary
+from muemo_cli.audio.emotion.describe import SUMMARY, describes, each, percentiles, smoothed, summary
 from muemo_cli.tonal import chords, keys
 
 _SCALES = {"chord": "over 0.4 s", "bar": "over 2 s", "clip": "over the whole clip"}

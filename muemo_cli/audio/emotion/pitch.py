@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from muemo_cli.arrays import Array, ratio
+from muemo_cli.arrays import Array, mean, ratio
 from muemo_cli.audio.emotion.analysis import LOWEST_NOTE, NOTE_RATE, NOTES, Analysis
 from muemo_cli.audio.emotion.describe import (
     SUMMARY,
     SUMMARY_AND_CHANGE,
     describes,
     each,
-    mean,
     percentiles,
     smoothed,
     summary,

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from muemo_cli.arrays import Array, ratio
+from muemo_cli.arrays import Array, mean, ratio
 from muemo_cli.audio.emotion.analysis import FRAME_RATE, LONG, MELS, Analysis, in_bands
-from muemo_cli.audio.emotion.describe import describes, each, mean, percentiles, skew, smoothed
+from muemo_cli.audio.emotion.describe import describes, each, percentiles, skew, smoothed
 from muemo_cli.audio.emotion.timbre import BAND_NAMES, OCTAVES, cosines, octaves
 from muemo_cli.audio.spectra import frames, hann
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from muemo_cli.arrays import Array, ratio
+from muemo_cli.arrays import Array, mean, ratio
 from muemo_cli.audio.beating import beating
 from muemo_cli.audio.emotion.analysis import BAND_HZ, LONG, MELS, RATE, SHORT, SHORT_HZ, Analysis, in_bands
 from muemo_cli.audio.emotion.describe import (
@@ -14,7 +14,6 @@ from muemo_cli.audio.emotion.describe import (
     SUMMARY_AND_CHANGE,
     describes,
     each,
-    mean,
     percentiles,
     summary,
     summary_and_change,
