@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from muemo_cli.audio.clip import Clip
-from muemo_cli.audio.sets import feature_set, mir39
-from muemo_cli.audio.tape import open_tape
+from muemo_cli.features.audio.clip import Clip
+from muemo_cli.features.audio.sets import feature_set, mir39
+from muemo_cli.features.audio.tape import open_tape
 
 PAPER_FRAMES = {"lowlevelFrameSize": 1102, "lowlevelZeroPadding": 946, "lowlevelHopSize": 441}
 HCDF = {"mean": "Mean", "std": "Std", "slope": "Slope"}
@@ -85,8 +85,8 @@ def errors(ours: list[dict[str, float]], theirs: list[dict[str, float]]) -> dict
 
 def mirtoolbox_pairs(data: Path, *, every: int = 1) -> dict[str, np.ndarray]:
     """For each column that MIRtoolbox defines, muemo's values and MIRtoolbox's: (2, clip)."""
-    from muemo_cli.audio.mir.analysis import Framed, Signal
-    from muemo_cli.audio.mir.statistics import six_statistics
+    from muemo_cli.features.audio.mir.analysis import Framed, Signal
+    from muemo_cli.features.audio.mir.statistics import six_statistics
 
     columns = {one.name: one.name.removeprefix("audio_mir_") for one in feature_set("mir12").features}
     columns |= {one.name: acronym for acronym, one in mir39.FEATURES.items()}

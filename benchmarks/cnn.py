@@ -13,8 +13,8 @@ import numpy as np
 import soundfile
 
 from benchmarks.harness import MUEMO, command_cost, data_folder, print_table
-from muemo_cli.audio.mel_image import RATE
-from muemo_cli.audio.tape import WHOLE, open_tape
+from muemo_cli.features.audio.mel_image import RATE
+from muemo_cli.features.audio.tape import WHOLE, open_tape
 from muemo_cli.learn.cnn.examples import Examples
 from muemo_cli.learn.cnn.recipe import Recipe
 

@@ -11,8 +11,8 @@ import soxr
 from benchmarks.harness import MUEMO, command_cost, data_folder, print_table
 from muemo_cli import read_table
 from muemo_cli.arrays import Array
-from muemo_cli.audio.emotion.analysis import RATE
-from muemo_cli.audio.tape import Tape
+from muemo_cli.features.audio.emotion.analysis import RATE
+from muemo_cli.features.audio.tape import Tape
 from muemo_cli.film.emotions import RATINGS, shares
 from muemo_cli.film.judge import Judge
 from muemo_cli.film.timeline import passages

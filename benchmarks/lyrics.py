@@ -14,11 +14,11 @@ import pyarrow as pa
 
 from benchmarks.harness import MUEMO, best_seconds, command_cost, data_folder, print_table
 from muemo_cli import extract_lyrics
-from muemo_cli.lyrics.builtin import COLUMNS, ROLE, english
-from muemo_cli.lyrics.cleaning import clean
-from muemo_cli.lyrics.dictionary_files import parse_dictionary
-from muemo_cli.lyrics.encoding import decoded
-from muemo_cli.lyrics.measures import Measurer
+from muemo_cli.features.lyrics.builtin import COLUMNS, ROLE, english
+from muemo_cli.features.lyrics.cleaning import clean
+from muemo_cli.features.lyrics.dictionary_files import parse_dictionary
+from muemo_cli.features.lyrics.encoding import decoded
+from muemo_cli.features.lyrics.measures import Measurer
 
 SONGS = 10_000
 

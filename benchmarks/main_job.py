@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import muemo_cli
 from benchmarks.harness import MUEMO, best_seconds, command_cost, data_folder, print_table
-from muemo_cli.audio.decode import open_recording
+from muemo_cli.features.audio.decode import open_recording
 
 
 def peers() -> dict[str, Callable[[str], object]]:

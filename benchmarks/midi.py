@@ -20,11 +20,11 @@ import pyarrow.compute as pc
 
 import muemo_cli as muemo
 from benchmarks.harness import MUEMO, best_seconds, command_cost, data_folder, print_table
-from muemo_cli.audio.beats import tracked_bars
-from muemo_cli.audio.tape import Tape, play_tape
-from muemo_cli.midi.bars import bars_of
-from muemo_cli.midi.render import RATE, render
-from muemo_cli.midi.score import read_score
+from muemo_cli.features.audio.beats import tracked_bars
+from muemo_cli.features.audio.tape import Tape, play_tape
+from muemo_cli.features.midi.bars import bars_of
+from muemo_cli.features.midi.render import RATE, render
+from muemo_cli.features.midi.score import read_score
 
 LOAD = "import os, sys, pretty_midi\nfor file in os.scandir(sys.argv[1]): pretty_midi.PrettyMIDI(file.path)"
 

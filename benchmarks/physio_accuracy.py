@@ -13,9 +13,9 @@ import muemo_cli
 from benchmarks.harness import data_folder, print_table
 from benchmarks.physio_signals import DISTURBANCES, RHYTHMS, disturbed, heart
 from muemo_cli.arrays import Array
-from muemo_cli.physio.breathing import Breathing
-from muemo_cli.physio.filters import BANDS
-from muemo_cli.physio.heart import Heart
+from muemo_cli.features.physio.breathing import Breathing
+from muemo_cli.features.physio.filters import BANDS
+from muemo_cli.features.physio.heart import Heart
 from muemo_cli.tables.columns import numbers
 
 RATE, WINDOW = 125, 30

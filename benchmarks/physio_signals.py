@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.physio.filters import Band, band_pass
+from muemo_cli.features.physio.filters import Band, band_pass
 
 DISTURBANCES = ("none", "movement", "long movement", "dropouts", "wander", "hiss", "fading")
 RHYTHMS = ("sinus", "ectopic", "bigeminy", "fibrillation", "dicrotic", "slow", "fast")

@@ -8,7 +8,7 @@ import soxr
 from scipy.signal import fftconvolve
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.emotion.analysis import RATE
+from muemo_cli.features.audio.emotion.analysis import RATE
 
 
 def through_opus(samples: Array) -> Array:

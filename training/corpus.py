@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-import muemo_cli.audio
+import muemo_cli.features.audio
 from muemo_cli.arrays import Array
-from muemo_cli.audio.clip import Clip, Unmeasurable
-from muemo_cli.audio.emotion.analysis import RATE
-from muemo_cli.audio.sets.emotion import SET
-from muemo_cli.audio.tape import open_tape
 from muemo_cli.batch.executor import executor
+from muemo_cli.features.audio.clip import Clip, Unmeasurable
+from muemo_cli.features.audio.emotion.analysis import RATE
+from muemo_cli.features.audio.sets.emotion import SET
+from muemo_cli.features.audio.tape import open_tape
 from muemo_cli.film.emotions import RATINGS
 from muemo_cli.tables.columns import matrix, numbers
 from muemo_cli.tables.read import read_table
@@ -87,7 +87,7 @@ def features_of(clips: Iterable[Array]) -> Array:
 
 def measured(measure: Callable[[np.random.Generator, Any], Array], items: Sequence[Any]) -> Array:
     """`measure(rng, item)` of each item, on all cores. Results stay in build/ until their code changes."""
-    audio = Path(muemo_cli.audio.__file__).parent
+    audio = Path(muemo_cli.features.audio.__file__).parent
     makers = [Path(__file__).with_name(name) for name in ("alter.py", "corpus.py", "guard.py", "sounds.py")]
     code = [*sorted((audio / "emotion").glob("*.py")), audio / "sets/emotion.py", *makers]
     key = hashlib.sha256(b"".join(map(Path.read_bytes, code)))

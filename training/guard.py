@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.clip import Clip
-from muemo_cli.audio.emotion.analysis import RATE
-from muemo_cli.audio.extractor import Cutting
+from muemo_cli.features.audio.clip import Clip
+from muemo_cli.features.audio.emotion.analysis import RATE
+from muemo_cli.features.audio.extractor import Cutting
 from muemo_cli.learn.music_guard import MusicGuard
-from muemo_cli.learn.tamed import Tamed
+from muemo_cli.learn.scaler import AsinhScaler
 from muemo_cli.tables.rows import Source
 from training import alter, sounds
 from training.corpus import Corpus, features_of, measured, samples_of
@@ -49,7 +49,7 @@ def is_other(kinds: Array) -> Array:
 
 def fit_guard(x: Array, kinds: Array) -> MusicGuard:
     """The guard, from `examples`."""
-    scaler = Tamed.fit(x)
+    scaler = AsinhScaler.fit(x)
     network = MLPClassifier((64,), alpha=0.3, max_iter=300, tol=1e-3, random_state=0)
     network.fit(scaler.transform(x), is_other(kinds))
     (hidden, output), (hidden_bias, output_bias) = network.coefs_, network.intercepts_

@@ -10,7 +10,7 @@ import soxr
 from scipy import signal
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.emotion.analysis import RATE
+from muemo_cli.features.audio.emotion.analysis import RATE
 from training import alter
 from training.corpus import samples_of
 

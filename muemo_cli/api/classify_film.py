@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from muemo_cli.api.extract_audio import audible_sources
-from muemo_cli.api.film_scoring import Listener, Timing, fragment_of, tell_of_streams
 from muemo_cli.api.predict import given_table
 from muemo_cli.arrays import Array
 from muemo_cli.batch.inputs import Paths, as_paths
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.film.judge import SHARES, model_targets
+from muemo_cli.film.scoring import Listener, Timing, fragment_of, tell_of_streams
 from muemo_cli.film.soundtrack import Fragment
 from muemo_cli.film.words import why_blank
 from muemo_cli.learn.model import Model
@@ -71,7 +71,7 @@ def classify_film(
     listener = Listener(loaded, fragment_of(start, duration, stream), keep_centre)
     files = None
     if export or report or plot:
-        from muemo_cli.api.film_files import FilmFiles
+        from muemo_cli.report.film_files import FilmFiles
 
         files = FilmFiles.checked(export, report, plot, [] if isinstance(inputs, pa.Table) else as_paths(inputs))
     timing = Timing(fps, timecode)

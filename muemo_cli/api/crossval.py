@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.api import across as transfer
-from muemo_cli.api.fits import Workers, check_learners, refuse_lost_recipe
-from muemo_cli.api.preparing import Preparation, Reduction, group_globs, preparations
-from muemo_cli.api.problem import Problem, labelled_table, problems
-from muemo_cli.api.scoring import Tested, compared, predictions_table, rows_as_table, set_names, tested_targets
-from muemo_cli.api.splitting import Scheme
-from muemo_cli.api.targets import check_task
 from muemo_cli.errors import UsageError
+from muemo_cli.evaluate import across as transfer
+from muemo_cli.evaluate.fits import Workers, check_learners, refuse_lost_recipe
+from muemo_cli.evaluate.preparing import Preparation, Reduction, group_globs, preparations
+from muemo_cli.evaluate.problem import Problem, labelled_table, problems
+from muemo_cli.evaluate.scoring import Tested, compared, predictions_table, rows_as_table, set_names, tested_targets
+from muemo_cli.evaluate.splitting import Scheme
+from muemo_cli.evaluate.targets import check_task
 from muemo_cli.film.moods import share_labels
 from muemo_cli.learn.cnn.recipe import Recipe as CnnRecipe
 from muemo_cli.learn.fitting import Outcome, Trial
@@ -86,7 +86,7 @@ def crossval(
     """
     scheme = Scheme(folds, repeats, fold_column, leave_one_out, test_size, stratify)
     if split_names(learner) == ["cnn"]:
-        from muemo_cli.api.cnn import crossval_cnn
+        from muemo_cli.evaluate.cnn import crossval_cnn
 
         return crossval_cnn(
             table,

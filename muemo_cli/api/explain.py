@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.api import explain_model as models
-from muemo_cli.api.explain_rows import LEVELS, catalogue
-from muemo_cli.api.explain_table import Inquiry, output_names
-from muemo_cli.api.fits import Workers
-from muemo_cli.api.problem import FEWEST_ROWS, Problem, labelled_table, problems
-from muemo_cli.api.scoring import Row, rows_as_table, set_names
-from muemo_cli.api.splitting import Scheme
-from muemo_cli.api.targets import check_task
 from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
+from muemo_cli.evaluate import explain_model as models
+from muemo_cli.evaluate.explain_rows import LEVELS, catalogue
+from muemo_cli.evaluate.explain_table import Inquiry, output_names
+from muemo_cli.evaluate.fits import Workers
+from muemo_cli.evaluate.problem import FEWEST_ROWS, Problem, labelled_table, problems
+from muemo_cli.evaluate.scoring import Row, rows_as_table, set_names
+from muemo_cli.evaluate.splitting import Scheme
+from muemo_cli.evaluate.targets import check_task
 from muemo_cli.learn.correlations import CORRECTIONS
 from muemo_cli.learn.learners import Params, choices
 from muemo_cli.learn.model import Model

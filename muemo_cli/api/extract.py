@@ -5,11 +5,11 @@ from typing import Any, Unpack
 
 import pyarrow as pa
 
-from muemo_cli.api.cuts import check_cuts
-from muemo_cli.api.extraction import kind_module, run_extraction
+from muemo_cli.batch.extraction import kind_module, run_extraction
 from muemo_cli.batch.inputs import Paths, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import Job
+from muemo_cli.features.cuts import check_cuts
 from muemo_cli.tables.columns import Names
 from muemo_cli.tables.files import PathLike
 from muemo_cli.tables.ids import SUFFIXES

@@ -6,14 +6,14 @@ from typing import Any, Unpack
 
 import pyarrow as pa
 
-from muemo_cli.api.cuts import Summarised, check_cuts, segment_spans
-from muemo_cli.api.extraction import run_extraction
-from muemo_cli.audio.extractor import AudioExtractor, Barring, Cutting
-from muemo_cli.audio.sets import SET_NAMES, chosen_sets, feature_set
+from muemo_cli.batch.extraction import run_extraction
 from muemo_cli.batch.inputs import Paths, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import Job
 from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.features.audio.extractor import AudioExtractor, Barring, Cutting
+from muemo_cli.features.audio.sets import SET_NAMES, chosen_sets, feature_set
+from muemo_cli.features.cuts import Summarised, check_cuts, segment_spans
 from muemo_cli.tables.columns import Names, split_names
 from muemo_cli.tables.files import PathLike
 from muemo_cli.tables.ids import SUFFIXES
@@ -128,7 +128,7 @@ def job(
     measured = recordings_first(sources)
     # A model's SoundFont need not be there for it to score recordings.
     if soundfont is not None and (versions is None or any(source.kind == "midi" for source in measured)):
-        from muemo_cli.midi.render import check_soundfont
+        from muemo_cli.features.midi.render import check_soundfont
 
         check_soundfont(Path(soundfont))
     cuts = cutting(
@@ -143,7 +143,7 @@ def job(
     )
     extractor: Extractor = AudioExtractor(tuple(current), cuts)
     if frames:
-        from muemo_cli.audio.frame_rows import FrameExtractor, check_frames
+        from muemo_cli.features.audio.frame_rows import FrameExtractor, check_frames
 
         if bars or summarise:
             raise UsageError("--frames gives a row for each frame, so it cannot go with --bars or --summarise")

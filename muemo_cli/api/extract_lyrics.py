@@ -8,13 +8,13 @@ from typing import Any, Unpack
 
 import pyarrow as pa
 
-from muemo_cli.api.extraction import run_extraction
+from muemo_cli.batch.extraction import run_extraction
 from muemo_cli.batch.fingerprint import stamp
 from muemo_cli.batch.inputs import Paths, as_paths, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import Job
 from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
-from muemo_cli.lyrics.features import VERSION, builtin_features, text_features
+from muemo_cli.features.lyrics.features import VERSION, builtin_features, text_features
 from muemo_cli.messages import count, log
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, find_column, need_column, plain, set_column, without_failures
 from muemo_cli.tables.files import PathLike
@@ -90,8 +90,8 @@ def job(
     version: int = VERSION,
 ) -> Job:
     """The work of measuring `sources`. A dictionary is a path, or its record from an earlier job's settings."""
-    from muemo_cli.lyrics.extractor import LyricsExtractor
-    from muemo_cli.lyrics.own_dictionaries import load_dictionaries
+    from muemo_cli.features.lyrics.extractor import LyricsExtractor
+    from muemo_cli.features.lyrics.own_dictionaries import load_dictionaries
 
     if version != VERSION:
         raise MuemoError("the model's lyric features were defined differently in its version of muemo; train it again")
@@ -114,7 +114,7 @@ def features() -> list[Feature]:
 
 def self_contained(settings: Mapping[str, Any], columns: Sequence[str]) -> dict[str, Any]:
     """A job's settings with the dictionaries behind `columns` inside them, for a model to work without their files."""
-    from muemo_cli.lyrics.own_dictionaries import with_content
+    from muemo_cli.features.lyrics.own_dictionaries import with_content
 
     needed = [
         with_content(record)
@@ -146,7 +146,7 @@ def _id_column_of(other: TableLike | None, id_column: str | None) -> str | None:
 
 def _song_table(paths: Paths | pa.Table, text_column: str, id_column: str | None) -> pa.Table:
     """The user's table with an `id` for each row, and its lyrics in `_TEXT`."""
-    from muemo_cli.lyrics.encoding import ENCODINGS
+    from muemo_cli.features.lyrics.encoding import ENCODINGS
 
     given: Sequence[TableLike] = [paths] if isinstance(paths, pa.Table) else as_paths(paths) or [Path("-")]
     if len(given) > 1:
@@ -168,7 +168,7 @@ def _song_table(paths: Paths | pa.Table, text_column: str, id_column: str | None
 
 
 def _cells(songs: pa.Table, paths: Paths | pa.Table) -> list[Source]:
-    from muemo_cli.lyrics.extractor import Cell
+    from muemo_cli.features.lyrics.extractor import Cell
 
     path = Path("-") if isinstance(paths, pa.Table) else next(iter(as_paths(paths)), Path("-"))
     rows = zip(songs["id"].to_pylist(), songs[_TEXT].to_pylist(), strict=True)
@@ -190,7 +190,7 @@ def _with_columns(table: pa.Table, songs: pa.Table | None) -> pa.Table:
 
 def _run(work: Job, labels: pa.Table | None, batch: BatchOptions) -> pa.Table:
     """Run a job, in bundles if it is large. Shards and time limits go by single songs."""
-    from muemo_cli.lyrics.bundles import BUNDLED_FROM, BundleExtractor, bundled
+    from muemo_cli.features.lyrics.bundles import BUNDLED_FROM, BundleExtractor, bundled
 
     if len(work.sources) < BUNDLED_FROM or any(map(batch.get, ("shard", "timeout", "scheduler", "scheduler_file"))):
         return run_extraction("extract-lyrics", {"lyrics": work}, labels, batch)
@@ -220,7 +220,7 @@ def _report_nulls(table: pa.Table) -> None:
 
 
 def _top_words(table: pa.Table, by: str | None, top: int) -> pa.Table:
-    from muemo_cli.lyrics.top_words import TopWord, telling_words
+    from muemo_cli.features.lyrics.top_words import TopWord, telling_words
 
     table = without_failures(table)
     groups = ["all"] * table.num_rows if by is None else table[need_column(table, by)].cast(pa.string()).to_pylist()

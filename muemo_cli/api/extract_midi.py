@@ -5,14 +5,14 @@ from typing import Unpack
 
 import pyarrow as pa
 
-from muemo_cli.api.cuts import Summarised, check_cuts, segment_spans
-from muemo_cli.api.extraction import run_extraction
+from muemo_cli.batch.extraction import run_extraction
 from muemo_cli.batch.inputs import Paths, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import Job
 from muemo_cli.errors import MuemoError
-from muemo_cli.midi.extractor import MidiExtractor
-from muemo_cli.midi.features import FEATURES, VERSION
+from muemo_cli.features.cuts import Summarised, check_cuts, segment_spans
+from muemo_cli.features.midi.extractor import MidiExtractor
+from muemo_cli.features.midi.features import FEATURES, VERSION
 from muemo_cli.tables.ids import SUFFIXES
 from muemo_cli.tables.labels import read_labels
 from muemo_cli.tables.read import TableLike

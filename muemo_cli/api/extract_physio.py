@@ -9,16 +9,22 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import pyarrow as pa
 
-from muemo_cli.api.extraction import run_extraction
+from muemo_cli.batch.extraction import run_extraction
 from muemo_cli.batch.inputs import Paths, as_paths, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import Job
 from muemo_cli.errors import MuemoError, UsageError, cause
+from muemo_cli.features.physio.features import VERSION, physio_features
+from muemo_cli.features.physio.plans import (
+    Row,
+    playlist_by_session,
+    read_playlist,
+    segments_by_session,
+    with_usual_headers,
+)
+from muemo_cli.features.physio.sessions import Pattern, Session, is_pattern, session_of
+from muemo_cli.features.physio.settings import Pairs, checked
 from muemo_cli.messages import count, log
-from muemo_cli.physio.features import VERSION, physio_features
-from muemo_cli.physio.plans import Row, playlist_by_session, read_playlist, segments_by_session, with_usual_headers
-from muemo_cli.physio.sessions import Pattern, Session, is_pattern, session_of
-from muemo_cli.physio.settings import Pairs, checked
 from muemo_cli.tables.columns import Names
 from muemo_cli.tables.files import PathLike, check_output
 from muemo_cli.tables.ids import SUFFIXES
@@ -30,8 +36,8 @@ from muemo_cli.tables.rows import Source
 from muemo_cli.tables.times import Span
 
 if TYPE_CHECKING:
-    from muemo_cli.physio.extractor import Cut
-    from muemo_cli.physio.signals import Signal
+    from muemo_cli.features.physio.extractor import Cut
+    from muemo_cli.features.physio.signals import Signal
 
 _TEXT = tuple(suffix + packed for packed in ("", ".gz") for suffix in (".csv", ".tsv", ".txt"))
 _PICTURES = (".png", ".pdf", ".svg")
@@ -88,7 +94,7 @@ def extract_physio(
     table = _in_order(run_extraction("extract-physio", {"physio": work}, known if later is None else None, batch))
     if not average_participants:
         return table
-    from muemo_cli.physio import average
+    from muemo_cli.features.physio import average
 
     return attach_labels(with_step(average.average_participants(table), "average-participants"), later)
 
@@ -108,7 +114,7 @@ def job(
 
     The settings keep the stimuli's bars, and a playlist that is everybody's. They keep nothing about a participant.
     """
-    from muemo_cli.physio.extractor import PhysioExtractor
+    from muemo_cli.features.physio.extractor import PhysioExtractor
 
     if version != VERSION:
         raise MuemoError("the model's physio features were defined differently in its version of muemo; train it again")
@@ -138,8 +144,8 @@ def features() -> list[Feature]:
 
 def describe(path: Path) -> pa.Table:
     """A recording's channels, with the role that each would be given, and then its markers."""
-    from muemo_cli.physio.read import read_recording
-    from muemo_cli.physio.roles import candidates
+    from muemo_cli.features.physio.read import read_recording
+    from muemo_cli.features.physio.roles import candidates
 
     try:
         recording = read_recording(path)
@@ -211,7 +217,7 @@ def _sessions(
 
 
 def _bars(stimuli: Paths) -> dict[str, list[Span]]:
-    from muemo_cli.midi.bars import bar_spans
+    from muemo_cli.features.midi.bars import bar_spans
 
     sources = find_sources(stimuli, {"midi": SUFFIXES["midi"]}, {})
     refuse_shared_ids(sources)

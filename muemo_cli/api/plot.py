@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from muemo_cli.api.explain import explain, is_model
 from muemo_cli.api.reduce import rfe_curve
-from muemo_cli.api.targets import spellings
 from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
+from muemo_cli.evaluate.targets import spellings
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.steps import matches
 from muemo_cli.messages import log

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from muemo_cli.api.extract import jobs_by_kind
 from muemo_cli.api.extract_audio import audible_sources, cutting
-from muemo_cli.api.extraction import run_extraction
 from muemo_cli.arrays import Array
+from muemo_cli.batch.extraction import run_extraction
 from muemo_cli.batch.fingerprint import fingerprint
 from muemo_cli.batch.inputs import Paths, as_paths, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
@@ -85,7 +85,7 @@ def given_table(inputs: Paths | pa.Table) -> pa.Table | None:
 
 def _replayed(model: Model, paths: Paths, cuts: dict[str, Any], batch: BatchOptions) -> pa.Table:
     """The model's features for new files, extracted with the settings that it was trained on."""
-    from muemo_cli.api.cnn_job import cnn_job, is_cnn
+    from muemo_cli.learn.cnn.job import cnn_job, is_cnn
 
     if is_cnn(model):
         return run_jobs([cnn_job(model, audible_sources(paths, batch), **cuts)], batch)[0]

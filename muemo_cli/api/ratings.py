@@ -3,9 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.api import ratings_scales as scales
-from muemo_cli.api import ratings_survey as surveys
-from muemo_cli.api.ratings_input import (
+from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
+from muemo_cli.messages import count, log
+from muemo_cli.raters import ratings_scales as scales
+from muemo_cli.raters import ratings_survey as surveys
+from muemo_cli.raters.ratings_input import (
     RATER_HEADERS,
     Coded,
     coded_ids,
@@ -15,9 +17,7 @@ from muemo_cli.api.ratings_input import (
     lengthened,
     numeric_columns,
 )
-from muemo_cli.api.ratings_sheet import Sheet, Timing, read_sheet
-from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
-from muemo_cli.messages import count, log
+from muemo_cli.raters.ratings_sheet import Sheet, Timing, read_sheet
 from muemo_cli.tables.columns import Names, is_numeric, need_column, split_names
 from muemo_cli.tables.join import sort_by_id
 from muemo_cli.tables.labels import naming, read_segments

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.api.feature_choice import choose_features
-from muemo_cli.api.preparing import Reduction
-from muemo_cli.api.problem import Problem, feature_matrix, labelled_table, problems
-from muemo_cli.api.targets import check_task, target_names
 from muemo_cli.errors import MuemoError, UsageError, listing
+from muemo_cli.evaluate.feature_choice import choose_features
+from muemo_cli.evaluate.preparing import Reduction
+from muemo_cli.evaluate.problem import Problem, feature_matrix, labelled_table, problems
+from muemo_cli.evaluate.targets import check_task, target_names
 from muemo_cli.learn.elimination import Curve
 from muemo_cli.learn.steps import METHODS, fit_steps
 from muemo_cli.learn.training import Training

@@ -7,8 +7,8 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from muemo_cli.api.feature_choice import choose_features, could_be_features
 from muemo_cli.errors import MuemoError, UsageError, listing
+from muemo_cli.evaluate.feature_choice import choose_features, could_be_features
 from muemo_cli.learn.steps import matches
 from muemo_cli.messages import count, log
 from muemo_cli.tables.columns import Names, need_column, plain, split_names

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from muemo_cli.api.extraction import KINDS, kind_module
+from muemo_cli.batch.extraction import KINDS, kind_module
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.model_file import load_model
 from muemo_cli.tables.columns import Names, split_names

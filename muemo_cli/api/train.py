@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from muemo_cli.api.fits import Workers, check_learners
-from muemo_cli.api.preparing import Reduction, preparations
-from muemo_cli.api.problem import Problem, labelled_table, problems
-from muemo_cli.api.scoring import MAIN_SCORES, Tested, tested_targets
-from muemo_cli.api.targets import check_task
 from muemo_cli.errors import UsageError
+from muemo_cli.evaluate.fits import Workers, check_learners
+from muemo_cli.evaluate.preparing import Reduction, preparations
+from muemo_cli.evaluate.problem import Problem, labelled_table, problems
+from muemo_cli.evaluate.scoring import MAIN_SCORES, Tested, tested_targets
+from muemo_cli.evaluate.targets import check_task
 from muemo_cli.film.moods import share_labels
 from muemo_cli.learn.cnn.recipe import Recipe as CnnRecipe
 from muemo_cli.learn.committee import Committee
@@ -50,7 +50,7 @@ def train(
 ) -> Model:
     """A model of the targets, with any recipe from `reduce` baked in, and 90% intervals from out-of-fold residuals."""
     if split_names(learner) == ["cnn"]:
-        from muemo_cli.api.cnn import train_cnn
+        from muemo_cli.evaluate.cnn import train_cnn
 
         return train_cnn(
             table,

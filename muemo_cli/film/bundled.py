@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.extractor import Cutting, average, by_piece
-from muemo_cli.audio.sets import feature_set
-from muemo_cli.audio.tape import Tape
+from muemo_cli.features.audio.extractor import Cutting, average, by_piece
+from muemo_cli.features.audio.sets import feature_set
+from muemo_cli.features.audio.tape import Tape
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.model_file import load_model
 from muemo_cli.tables.rows import Rows, Source

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.spectra import frames, hann, magnitudes
-from muemo_cli.audio.tape import Tape
+from muemo_cli.features.audio.spectra import frames, hann, magnitudes
+from muemo_cli.features.audio.tape import Tape
 
 STEP = 0.1
 """Seconds in a frame."""

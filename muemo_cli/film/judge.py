@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from muemo_cli.arrays import Array, ratio
-from muemo_cli.audio.clip import Clip, Unmeasurable
-from muemo_cli.audio.extractor import Cutting
-from muemo_cli.audio.sets import feature_set
-from muemo_cli.audio.tape import Tape
 from muemo_cli.errors import MuemoError, UsageError, listing
+from muemo_cli.features.audio.clip import Clip, Unmeasurable
+from muemo_cli.features.audio.extractor import Cutting
+from muemo_cli.features.audio.sets import feature_set
+from muemo_cli.features.audio.tape import Tape
 from muemo_cli.film.bundled import bundled_model
 from muemo_cli.film.emotions import EMOTIONS, RATINGS, shares
 from muemo_cli.learn.model import Model

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.decode import Recording, open_recording
-from muemo_cli.audio.downmix import downmix
-from muemo_cli.audio.extractor import Cutting, Measure
-from muemo_cli.audio.tape import Tape
 from muemo_cli.errors import MuemoError
+from muemo_cli.features.audio.decode import Recording, open_recording
+from muemo_cli.features.audio.downmix import downmix
+from muemo_cli.features.audio.extractor import Cutting, Measure
+from muemo_cli.features.audio.tape import Tape
 from muemo_cli.tables.rows import Rows, Source
 from muemo_cli.tables.times import Span
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import av
 
-from muemo_cli.audio.decode import open_container
 from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.features.audio.decode import open_container
 
 RATES = {
     **{str(whole): Fraction(whole) for whole in (24, 25, 30, 48, 50, 60, 100, 120)},

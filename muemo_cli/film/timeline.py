@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.clip import Clip, Unmeasurable
-from muemo_cli.audio.extractor import Cutting
-from muemo_cli.audio.tape import Tape
 from muemo_cli.errors import MuemoError
+from muemo_cli.features.audio.clip import Clip, Unmeasurable
+from muemo_cli.features.audio.extractor import Cutting
+from muemo_cli.features.audio.tape import Tape
 from muemo_cli.film.changes import stretches
 from muemo_cli.film.judge import Judge, model_targets, nine_shares
 from muemo_cli.film.soundtrack import Soundtrack

@@ -13,7 +13,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.learn.folds import group_folds
-from muemo_cli.learn.tamed import Tamed
+from muemo_cli.learn.scaler import AsinhScaler
 from muemo_cli.learn.training import Training
 
 EXACT_ROWS = 3000
@@ -44,7 +44,7 @@ class Expansion:
 class KernelRidge:
     """A fitted `kernel` learner."""
 
-    scaler: Tamed
+    scaler: AsinhScaler
     rows: Array
     """Training rows, scaled, in half precision."""
     expansions: list[Expansion]
@@ -87,7 +87,7 @@ class KernelBlend:
 class Ridge:
     """A fitted `ridge` learner: a weighted sum of scaled features."""
 
-    scaler: Tamed
+    scaler: AsinhScaler
     weights: Array
     offset: Array
 
@@ -100,7 +100,7 @@ def fit_kernel(data: Training, *, seed: int = 0, gamma: float | None = None, alp
 
     Each rating is fitted by itself, on the rows where it is not NaN.
     """
-    scaler = Tamed.fit(data.x)
+    scaler = AsinhScaler.fit(data.x)
     z = scaler.transform(data.x)
     exact = len(z) <= EXACT_ROWS
     kept = slice(None) if exact else np.sort(np.random.default_rng(seed).permutation(len(z))[:LANDMARKS])
@@ -124,7 +124,7 @@ def fit_kernel(data: Training, *, seed: int = 0, gamma: float | None = None, alp
 
 def fit_ridge(data: Training, *, seed: int = 0, alpha: float | None = None) -> Ridge:
     """Ridge regression on scaled features. The penalty `alpha` is tuned for each rating unless given."""
-    scaler = Tamed.fit(data.x)
+    scaler = AsinhScaler.fit(data.x)
     z, offset = scaler.transform(data.x).astype(float), data.y.mean(axis=0)
     centre, y = z.mean(axis=0), data.y - offset
     z -= centre

@@ -3,8 +3,8 @@
 import json
 import zlib
 from dataclasses import fields, is_dataclass
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -21,26 +21,39 @@ MODEL_FORMAT = 1
 MOST_BYTES = 2**32
 
 PARTS = {
-    "Model": "model",
-    "Head": "model",
-    "Target": "model",
-    "Familiarity": "familiarity",
-    "MusicGuard": "music_guard",
-    "Tamed": "tamed",
-    "Expansion": "kernel",
-    "KernelBlend": "kernel",
-    "KernelRidge": "kernel",
-    "Ridge": "kernel",
-    "CnnPredictor": "cnn.predictor",
-    **dict.fromkeys(("Pipeline", "SideBySide", "Constant"), "pipeline"),
-    **dict.fromkeys(("Rescale", "Filled", "Quantiles", "Pick", "Components", "Branches"), "transforms"),
-    **dict.fromkeys(("Linear", "Stepwise"), "linear"),
-    **dict.fromkeys(("SupportVectors", "Neighbours"), "neighbours"),
-    "Trees": "trees",
-    "Networks": "networks",
-    "Committee": "committee",
+    "Model": "model:Model",
+    "Head": "model:Head",
+    "Target": "model:Target",
+    "Familiarity": "familiarity:Familiarity",
+    "MusicGuard": "music_guard:MusicGuard",
+    "Tamed": "scaler:AsinhScaler",
+    "Expansion": "kernel:Expansion",
+    "KernelBlend": "kernel:KernelBlend",
+    "KernelRidge": "kernel:KernelRidge",
+    "Ridge": "kernel:Ridge",
+    "CnnPredictor": "cnn.predictor:CnnPredictor",
+    "Pipeline": "pipeline:Pipeline",
+    "SideBySide": "pipeline:SideBySide",
+    "Constant": "pipeline:Constant",
+    "Rescale": "transforms:Rescale",
+    "Filled": "transforms:Filled",
+    "Quantiles": "transforms:Quantiles",
+    "Pick": "transforms:Pick",
+    "Components": "transforms:Components",
+    "Branches": "transforms:Branches",
+    "Linear": "linear:Linear",
+    "Stepwise": "linear:Stepwise",
+    "SupportVectors": "neighbours:SupportVectors",
+    "Neighbours": "neighbours:Neighbours",
+    "Trees": "trees:Trees",
+    "Networks": "networks:Networks",
+    "Committee": "committee:Committee",
 }
-"""The only classes that a file can name, and their modules in this package. Their names and fields are the format."""
+"""The only parts that a file can name, and the class in this package that each one is.
+
+The names on the left, and the classes' fields, are the format. A class may be renamed or moved.
+"""
+_NAMES = {f"{__package__}.{home}": name for name, home in PARTS.items()}
 
 
 def save_model(model: Model, path: PathLike) -> None:
@@ -95,9 +108,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         arrays[name] = np.asarray(value, order="C")
         return {"array": name}
     if is_dataclass(value):
-        assert type(value).__name__ in PARTS, type(value)
         parts = {field.name: _encode(getattr(value, field.name), arrays) for field in fields(value)}
-        return {"part": type(value).__name__, "fields": parts}
+        return {"part": _NAMES[f"{type(value).__module__}:{type(value).__name__}"], "fields": parts}
     if isinstance(value, dict):
         return {"fields": {key: _encode(item, arrays) for key, item in value.items()}}
     if isinstance(value, list | tuple):
@@ -115,4 +127,4 @@ def _decode(value: Any, arrays: dict[str, Array]) -> Any:
     parts = {key: _decode(item, arrays) for key, item in value["fields"].items()}
     if "part" not in value:
         return parts
-    return getattr(import_module(f"muemo_cli.learn.{PARTS[value['part']]}"), value["part"])(**parts)
+    return resolve_name(f"{__package__}.{PARTS[value['part']]}")(**parts)

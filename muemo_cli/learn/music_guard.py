@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.learn.tamed import Tamed
+from muemo_cli.learn.scaler import AsinhScaler
 
 
 @dataclass(frozen=True)
 class MusicGuard:
     """A network with one hidden layer, taught to tell music from speech, noise and test tones."""
 
-    scaler: Tamed
+    scaler: AsinhScaler
     hidden: Array
     hidden_bias: Array
     output: Array

@@ -9,9 +9,9 @@ import av
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.mel_image import RANGE_DB, Imaging, mel_bank
-from muemo_cli.audio.mel_image import RATE as MEL_RATE
-from muemo_cli.audio.tape import WHOLE, Tape
+from muemo_cli.features.audio.mel_image import RANGE_DB, Imaging, mel_bank
+from muemo_cli.features.audio.mel_image import RATE as MEL_RATE
+from muemo_cli.features.audio.tape import WHOLE, Tape
 from muemo_cli.film.emotions import EMOTIONS
 from muemo_cli.film.soundtrack import blocks_of
 from muemo_cli.film.words import Row, top_emotions

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from muemo_cli.physio.extractor import Cut
-from muemo_cli.physio.signals import Signal
+from muemo_cli.features.physio.extractor import Cut
+from muemo_cli.features.physio.signals import Signal
 from muemo_cli.report.figures.saving import save_figure
 from muemo_cli.tables.times import Span
 

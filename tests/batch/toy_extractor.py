@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from muemo_cli.api.extraction import run_extraction
+from muemo_cli.batch.extraction import run_extraction
 from muemo_cli.batch.inputs import find_sources, refuse_shared_ids
 from muemo_cli.batch.run import Job
 from muemo_cli.cli import main as cli

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from muemo_cli.audio.mel_image import RATE, TEXTURES, Imaging, mel_bank, texture
-from muemo_cli.audio.tape import WHOLE, Tape
+from muemo_cli.features.audio.mel_image import RATE, TEXTURES, Imaging, mel_bank, texture
+from muemo_cli.features.audio.tape import WHOLE, Tape
 
 
 def strip_of(samples, rate=RATE, block=50_000):

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pytest
 
 from muemo_cli import MuemoError, UsageError, load_model, predict, read_table, save_model
-from muemo_cli.api.cnn import crossval_cnn, train_cnn
-from muemo_cli.api.cnn_job import cnn_job
 from muemo_cli.api.extract_audio import audible_sources
-from muemo_cli.api.splitting import Scheme
 from muemo_cli.batch.run import run_jobs
+from muemo_cli.evaluate.cnn import crossval_cnn, train_cnn
+from muemo_cli.evaluate.splitting import Scheme
 from muemo_cli.film.moods import SHARE_COLUMNS
+from muemo_cli.learn.cnn.job import cnn_job
 from muemo_cli.learn.cnn.recipe import Recipe
 
 timm = pytest.importorskip("timm")

@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 from muemo_cli import MuemoError, crossval, explain, predict, reduce, save_model, train, write_table
-from muemo_cli.api import fits
+from muemo_cli.evaluate import fits
 from muemo_cli.report.rankings import for_terminal
 
 

@@ -6,7 +6,7 @@ import pytest
 import soundfile
 
 from muemo_cli import MuemoError, UsageError, classify_film
-from muemo_cli.audio.tape import Tape
+from muemo_cli.features.audio.tape import Tape
 from muemo_cli.film.changes import MAX_STRETCH, stretches
 from muemo_cli.film.judge import SHARES
 from muemo_cli.film.timeline import DIALOGUE, MUSIC, SILENCE, TOO_SHORT, Passage, merged

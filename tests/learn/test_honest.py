@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 
 from muemo_cli import MuemoError, crossval, read_table, reduce, select, train, write_table
-from muemo_cli.api.fits import Workers, fold_fits
-from muemo_cli.api.problem import problems
-from muemo_cli.api.splitting import Scheme
+from muemo_cli.evaluate.fits import Workers, fold_fits
+from muemo_cli.evaluate.problem import problems
+from muemo_cli.evaluate.splitting import Scheme
 from muemo_cli.learn.learners import Choice
 from muemo_cli.tables.combine import combine
 from muemo_cli.tables.recipe import GUIDED

@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from muemo_cli.learn import kernel
-from muemo_cli.learn.tamed import Tamed
+from muemo_cli.learn.scaler import AsinhScaler
 from muemo_cli.learn.training import Training
 
 
@@ -76,7 +76,7 @@ def test_few_rows_and_a_constant_target(fit, rows):
 @pytest.mark.filterwarnings("error")
 def test_scaling_ignores_units_and_tames_outliers_gaps_and_constants():
     x = np.column_stack([np.arange(50.0), np.arange(50.0) * 1e9, np.full(50, 0.1), np.full(50, np.nan)])
-    scaler = Tamed.fit(x)
+    scaler = AsinhScaler.fit(x)
     z = scaler.transform(x)
     assert z[:, 0] == pytest.approx(z[:, 1], abs=1e-5)
     assert z[:, 0].std() == pytest.approx(1, abs=1e-3)

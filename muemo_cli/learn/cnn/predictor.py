@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.audio.mel_image import TEXTURES, Imaging, texture
 from muemo_cli.errors import MuemoError
+from muemo_cli.features.audio.mel_image import TEXTURES, Imaging, texture
 from muemo_cli.learn.cnn.recipe import Recipe, require_torch
 from muemo_cli.learn.familiarity import Familiarity
 

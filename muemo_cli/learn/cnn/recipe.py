@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from muemo_cli.audio.mel_image import MIN_SECONDS, Imaging
 from muemo_cli.errors import UsageError, require
+from muemo_cli.features.audio.mel_image import MIN_SECONDS, Imaging
 from muemo_cli.tables.files import PathLike
 
 _LIMITS = {

@@ -1,0 +1,1 @@
+"""A study's design and verdict: targets, features, groups, folds, scores, tests, transfer and explanations."""

@@ -1,0 +1,1 @@
+"""The kinds of input, and what is measured of each."""

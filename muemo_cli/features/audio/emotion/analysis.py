@@ -1,0 +1,174 @@
+"""The spectra and pitch tracks that the descriptors share. Each is worked out once, when first asked for."""
+
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from muemo_cli.arrays import Array
+from muemo_cli.features.audio.spectra import frames, hann, magnitudes
+
+RATE = 22_050
+SHORT, SHORT_HOP = 1024, 256
+LONG, LONG_HOP = 4096, 1024
+FRAME_RATE = RATE / SHORT_HOP
+NOTE_RATE = RATE / LONG_HOP
+
+TOP_HZ = 9000
+"""Nothing above this is measured: codecs and old recordings differ there for no musical reason."""
+MELS, BANDS = 40, 8
+LOWEST_NOTE, NOTES = 28, 84
+FLOOR = 1e-6
+"""Band power this far below the clip's mean power counts as nothing, so hiss and dither are not measured."""
+
+_mel_edges = 700 * (np.geomspace(1 + 30 / 700, 1 + TOP_HZ / 700, MELS + 2) - 1)
+BAND_HZ = [(round(_mel_edges[at], -1), round(_mel_edges[at + 5], -1)) for at in range(0, MELS, MELS // BANDS)]
+SHORT_HZ = np.arange(TOP_HZ * SHORT // RATE, dtype=np.float32) * (RATE / SHORT)
+
+
+class Peaks(NamedTuple):
+    """The partials of all frames, in order of frame and then of frequency."""
+
+    frame: Array
+    hertz: Array
+    amplitude: Array
+    prominence: Array
+    """Amplitude above the spectrum around it."""
+
+
+class Analysis:
+    """A clip at `RATE`, scaled to an RMS of 1. Time runs down the rows of every array."""
+
+    def __init__(self, samples: Array) -> None:
+        self.samples = samples
+        self.seconds = len(samples) / RATE
+
+    @cached_property
+    def short(self) -> Array:
+        """Magnitudes of 46 ms frames, at `SHORT_HZ`. Their squares sum to about the frame's mean power."""
+        return magnitudes(frames(self.samples, SHORT, SHORT_HOP), _window(SHORT), bins=len(SHORT_HZ))
+
+    @cached_property
+    def mel(self) -> Array:
+        """Power in `MELS` bands."""
+        return np.square(self.short) @ _mel_filters() + np.float32(FLOOR)
+
+    @cached_property
+    def mel_db(self) -> Array:
+        """Level in `MELS` bands."""
+        return 10 * np.log10(self.mel)
+
+    @cached_property
+    def sones(self) -> Array:
+        """Loudness in `MELS` bands: power to the 0.3."""
+        return np.exp(self.mel_db * np.float32(0.03 * np.log(10)))
+
+    @cached_property
+    def power(self) -> Array:
+        """Each short frame's power."""
+        return self.mel.sum(axis=1)
+
+    @cached_property
+    def weights(self) -> Array:
+        """How much each short frame counts in a mean: rests and tails count less than what is played."""
+        return self.power**0.3
+
+    @cached_property
+    def long(self) -> Array:
+        """Magnitudes of 186 ms frames, up to 5 kHz."""
+        spectrum = magnitudes(frames(self.samples, LONG, LONG_HOP), _window(LONG), bins=960)
+        spectrum += 1e-4
+        return spectrum
+
+    @cached_property
+    def long_weights(self) -> Array:
+        """How much each long frame counts in a mean."""
+        return np.einsum("ij,ij->i", self.long, self.long) ** 0.3
+
+    @cached_property
+    def log_long(self) -> Array:
+        """The natural logarithm of `long`."""
+        return np.log(self.long)
+
+    @cached_property
+    def peaks(self) -> Peaks:
+        """Spectral peaks that stand above their surroundings and within 50 dB of the frame's strongest."""
+        spectrum, logs = self.long, self.log_long
+        bins = spectrum.shape[1]
+        around = np.exp(logs @ _surroundings())
+        floor = np.maximum(1.5 * around, 0.003 * spectrum.max(axis=1, keepdims=True))
+        found = spectrum > np.repeat(floor, 8, axis=1)
+        found[:, :7] = found[:, -1] = False
+        flat, rising = logs.ravel(), logs.ravel()[1:] > logs.ravel()[:-1]
+        cell = 1 + np.flatnonzero(found.ravel()[1:-1] & rising[:-1] & ~rising[1:])
+        left, top, right = flat[cell - 1], flat[cell], flat[cell + 1]
+        shift = 0.5 * (left - right) / np.minimum(left - 2 * top + right, -1e-6)
+        amplitude = np.exp(top - 0.25 * (left - right) * shift)
+        frame = cell // bins
+        hertz = ((cell - frame * bins).astype(np.float32) + shift) * np.float32(RATE / LONG)
+        return Peaks(frame, hertz, amplitude, amplitude - around.ravel()[cell >> 3])
+
+    @cached_property
+    def pitches(self) -> Array:
+        """Each peak's pitch as a MIDI number, on the clip's own tuning."""
+        pitch = 69 + 12 * np.log2(self.peaks.hertz / 440)
+        weight, turn = self.peaks.prominence * (pitch > 50), np.float32(2 * np.pi) * pitch
+        return pitch - np.arctan2(weight @ np.sin(turn), weight @ np.cos(turn)) / np.float32(2 * np.pi)
+
+    @cached_property
+    def partials(self) -> Array:
+        """Strength of the peaks at each of `NOTES` semitones, compressed as the ear does."""
+        note = np.round(self.pitches).astype(int) - LOWEST_NOTE
+        inside = (note >= 0) & (note < NOTES)
+        cells = self.peaks.frame[inside] * NOTES + note[inside]
+        total = np.bincount(cells, self.peaks.prominence[inside], len(self.long) * NOTES)
+        # Powers of zero are many times slower than others.
+        return np.maximum(total, 1e-30).astype(np.float32).reshape(-1, NOTES) ** 0.7 * (total > 0).reshape(-1, NOTES)
+
+    @cached_property
+    def notes(self) -> Array:
+        """Strength of the notes being played: `partials` explained as harmonic series, by non-negative fitting."""
+        series = _harmonic_series()
+        heard, overlap = self.partials @ series.T, series @ series.T
+        notes = heard.copy()
+        for _ in range(12):
+            notes *= heard / (notes @ overlap + np.float32(1e-6))
+            notes += np.float32(1e-9)
+        return notes
+
+
+def chroma(notes: Array) -> Array:
+    """Strengths at `NOTES` semitones, folded into twelve pitch classes from C."""
+    return notes @ np.eye(12, dtype=np.float32)[(LOWEST_NOTE + np.arange(NOTES)) % 12]
+
+
+def in_bands(mels: Array) -> Array:
+    """The mean over each of `BANDS` groups of mel bands."""
+    return mels @ np.repeat(np.eye(BANDS, dtype=np.float32) * BANDS / MELS, MELS // BANDS, axis=0)
+
+
+@cache
+def _window(size: int) -> Array:
+    return hann(size) * np.float32((16 / 3) ** 0.5 / size)
+
+
+@cache
+def _mel_filters() -> Array:
+    triangles = [np.interp(SHORT_HZ, _mel_edges[at : at + 3], [0, 1, 0]) for at in range(MELS)]
+    return np.array(triangles, np.float32).T.copy()
+
+
+@cache
+def _surroundings() -> Array:
+    """Averages the long spectrum over about 200 Hz, once for every eight bins."""
+    near = np.maximum(0, 1 - np.abs(np.arange(960)[:, None] - np.arange(3.5, 960, 8)) / 28)
+    return (near / near.sum(axis=0)).astype(np.float32)
+
+
+@cache
+def _harmonic_series() -> Array:
+    """Notes by semitones: where each note's overtones fall, each weaker than the last."""
+    series = np.zeros((NOTES, NOTES), np.float32)
+    for number in range(1, 11):
+        series += np.eye(NOTES, k=round(12 * np.log2(number)), dtype=np.float32) * 0.7 ** (number - 1)
+    return series / np.linalg.norm(series, axis=1, keepdims=True)

@@ -1,0 +1,154 @@
+"""From one audio file to its rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from muemo_cli.arrays import Array, mean
+from muemo_cli.errors import MuemoError
+from muemo_cli.features.audio.clip import Clip, Unmeasurable
+from muemo_cli.features.audio.sets import FeatureSet, feature_set
+from muemo_cli.features.audio.tape import WHOLE, Tape, cut, open_tape, pieces, play_tape
+from muemo_cli.tables.rows import Rows, Source, as_text
+from muemo_cli.tables.times import Span
+
+Measure = Callable[[Tape, Span, float], Array]
+"""Values for one span of a tape. The third argument is the earliest time that must stay readable afterwards."""
+
+RING_SECONDS = 1.0
+"""How long a MIDI file's sound goes on after its last note. Windows stop at the last note, as the score's do."""
+
+_OVERRUN_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Barring:
+    """Where bar lines come from."""
+
+    beats_per_bar: int = 4
+    scores: Mapping[str, Path] = field(default_factory=dict)
+    """The MIDI files among the inputs, by id."""
+
+    def spans(self, source: Source) -> list[Span]:
+        """The bars of the source's own score, or of the one with its id or beside it; failing those, of its beats."""
+        from muemo_cli.features.midi.bars import bar_spans, midi_beside
+
+        if source.kind == "midi":
+            return bar_spans(source.path)
+        if score := self.scores.get(source.id) or midi_beside(source.path):
+            try:
+                return bar_spans(score)
+            except MuemoError as error:
+                raise MuemoError(f"its bars come from {as_text(score)}, but {error}") from error
+        from muemo_cli.features.audio.beats import tracked_bars
+
+        with open_tape(source.path) as tape:
+            return tracked_bars(tape, self.beats_per_bar)
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """How files are opened and cut into rows."""
+
+    window: float | None = None
+    hop: float | None = None
+    segments: Mapping[str, Sequence[Span]] | None = None
+    bars: Barring | None = None
+    soundfont: Path | None = None
+
+    def open(self, source: Source, *, until: float = 0.0) -> AbstractContextManager[Tape]:
+        """The source's sound. A MIDI file is played, at least to the time `until`."""
+        if source.kind != "midi":
+            return open_tape(source.path)
+        return play_tape(source.path, soundfont=self.soundfont, ring=0 if self.window else RING_SECONDS, until=until)
+
+    def spans(self, source: Source) -> Sequence[Span]:
+        """The source's bars or segments, or else the whole of it, before any cutting into windows."""
+        if self.bars:
+            return self.bars.spans(source)
+        return [WHOLE] if self.segments is None else self.segments.get(source.id, [])
+
+    def rows(self, source: Source, names: Sequence[str], measure: Measure) -> Rows:
+        """One row per window, segment or bar, or one for the whole file.
+
+        A stretch that cannot be measured, such as a silent window, has nulls and a note. The file fails only if
+        all of its stretches do.
+        """
+        spans = self.spans(source)
+        if not spans:
+            return Rows(names, np.empty((0, len(names))))
+        results: list[tuple[Span, Array, str | None]] = []
+        blank = np.full(len(names), np.nan)
+        with self.open(source, until=spans[-1][1] if self.bars else 0) as tape:
+            for span, keep_from in cut(tape, spans, self.window, self.hop):
+                values, note = blank, None
+                try:
+                    values = measure(tape, span, keep_from)
+                except Unmeasurable as reason:
+                    note = str(reason)
+                note = self._overrun(tape, span) or note
+                results.append((span, blank if note else values, note))
+        notes = [note for _, _, note in results]
+        if all(notes):
+            raise MuemoError(notes[0])
+        fields: dict[str, Sequence[Any]] = {"notes": notes}
+        if self.window is not None or self.segments is not None or self.bars:
+            fields |= {"start": [span[0] for span, _, _ in results], "end": [span[1] for span, _, _ in results]}
+        return Rows(names, np.array([values for _, values, _ in results]), fields)
+
+    def _overrun(self, tape: Tape, span: Span) -> str | None:
+        """The note for a span that the tape does not cover. Half of a bar is enough: a last bar is seldom full."""
+        needed = (span[0] + span[1]) / 2 if self.bars else span[1] - _OVERRUN_SECONDS
+        if span == WHOLE or tape.reaches(needed):
+            return None
+        return f"the {'bar' if self.bars else 'segment'} runs past the end of the audio, at {tape.seconds:.1f} s"
+
+
+@dataclass(frozen=True)
+class AudioExtractor:
+    """Measures the named feature sets, decoding each file once."""
+
+    sets: tuple[str, ...]
+    cutting: Cutting
+
+    def __call__(self, source: Source) -> Rows:
+        sets = [feature_set(name) for name in self.sets]
+        names = [feature.name for one in sets for feature in one.features]
+        return self.cutting.rows(source, names, lambda tape, span, keep: _measure_sets(sets, tape, span, keep))
+
+
+def _measure_sets(sets: Sequence[FeatureSet], tape: Tape, span: Span, keep_from: float) -> Array:
+    whole = None
+    if limited := [one for one in sets if one.piece_seconds is None]:
+        whole = min(limited, key=lambda one: one.max_seconds).read(tape, span)
+    values = [
+        one.measure(whole) if whole and one.piece_seconds is None else average(*by_piece(one, tape, span, keep_from))
+        for one in sets
+    ]
+    return np.concatenate(values)
+
+
+def by_piece(chosen: FeatureSet, tape: Tape, span: Span, keep_from: float) -> tuple[Array, Array]:
+    """A set's values for each measurable piece of a span (pieces by features), and those pieces' lengths."""
+    assert chosen.piece_seconds is not None
+    values, seconds = [], []
+    reason = Unmeasurable()
+    for samples in pieces(tape, span, chosen.piece_seconds, keep_from=keep_from):
+        clip = Clip(samples, tape.rate)
+        try:
+            values.append(chosen.measure(clip))
+            seconds.append(clip.seconds)
+        except Unmeasurable as error:
+            reason = error
+    if not values:
+        raise reason
+    return np.array(values), np.array(seconds)
+
+
+def average(values: Array, weights: Array) -> Array:
+    """The weighted mean of each column's defined values."""
+    return values[0] if len(values) == 1 else mean(values, weights)

@@ -1,0 +1,81 @@
+"""The named sets of audio features. Each is a module here that defines `SET`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, NamedTuple
+
+from muemo_cli.arrays import Array
+from muemo_cli.errors import MuemoError, UsageError, require, suggestion
+from muemo_cli.features.audio.clip import Clip
+from muemo_cli.tables.registry import Feature
+from muemo_cli.tables.times import Span
+
+if TYPE_CHECKING:
+    from muemo_cli.features.audio.tape import Tape
+
+SET_NAMES = ("emotion", "mir12", "mir39", "mir9", "librosa", "essentia")
+
+
+class Track(NamedTuple):
+    """Values of evenly spaced frames."""
+
+    values: Array
+    """Frames by descriptors."""
+    centre: float
+    """The time of the middle of the first frame, in seconds."""
+    hop: float
+    length: float
+
+
+class PerFrame(NamedTuple):
+    """What a set gives for `--frames`."""
+
+    features: Sequence[Feature]
+    measure: Callable[[Clip], Sequence[Track]]
+    """Tracks whose columns, side by side, are the features. The first has the shortest hop."""
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """Features that are measured together."""
+
+    name: str
+    version: int
+    """Raised whenever a value changes, so that old models and half-done jobs are not mixed with new values."""
+    features: Sequence[Feature]
+    measure: Callable[[Clip], Array]
+    """One value per feature, NaN where undefined. Raises `Unmeasurable` for a silent or short clip."""
+    piece_seconds: float | None = None
+    """If set, a long excerpt is measured in pieces of about this length, which are averaged."""
+    max_seconds: float = 1800.0
+    """Otherwise, the longest excerpt that the set will hold in memory."""
+    extra: str | None = None
+    """The optional library that measuring needs, which is also the name of the extra that installs it."""
+    per_frame: PerFrame | None = None
+
+    def read(self, tape: "Tape", span: Span) -> Clip:
+        """A span in memory, unless it is longer than the set allows."""
+        clip = Clip(tape.read(span[0], min(span[1], span[0] + self.max_seconds + 1)), tape.rate)
+        if clip.seconds > self.max_seconds:
+            minutes = self.max_seconds / 60
+            raise MuemoError(f"the {self.name} set measures up to {minutes:g} minutes at once; use --window")
+        return clip
+
+
+def feature_set(name: str) -> FeatureSet:
+    """The set called `name`."""
+    if name not in SET_NAMES:
+        raise UsageError(f"there is no feature set '{name}'. {suggestion(name, SET_NAMES)}")
+    found: FeatureSet = import_module(f"{__name__}.{name}").SET
+    return found
+
+
+def chosen_sets(names: Iterable[str]) -> list[FeatureSet]:
+    """The sets to measure, in the order given, less any whose columns another one holds. Stops on a missing extra."""
+    sets = [feature_set(name) for name in dict.fromkeys(names)]
+    for one in sets:
+        if one.extra and find_spec(one.extra) is None:
+            require(one.extra, extra=one.extra)
+    return [one for one in sets if not any(set(one.features) < set(other.features) for other in sets)]

@@ -1,0 +1,189 @@
+"""A MIDI file as arrays of notes. Times are in seconds, and positions in quarter notes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from muemo_cli.arrays import Array
+from muemo_cli.errors import MuemoError
+from muemo_cli.features.midi.events import CONTROL, NEVER, PROGRAM, Events, read_events
+
+MAX_HOURS = 4
+STUCK_QUARTERS = 4
+"""How long a note lasts if nothing releases it."""
+PEDAL_SECONDS = 4.0
+"""The longest that the sustain pedal keeps a released note alive."""
+DRUM_CHANNEL = 9
+
+_SUSTAIN = 64
+_DEFAULT_TEMPO = 500_000
+_CHANNEL_GAP = 2.0 * MAX_HOURS * 3600  # puts each channel's times on a stretch of their own
+
+
+class Notes(NamedTuple):
+    """Notes in order of onset."""
+
+    onset: Array
+    offset: Array
+    """When the key comes up."""
+    release: Array
+    """When the sound ends: later than `offset` under the sustain pedal."""
+    position: Array
+    channel: Array
+    pitch: Array
+    velocity: Array
+    program: Array
+
+    def take(self, which: Array | slice) -> "Notes":
+        """Some of the notes."""
+        return Notes(*[column[which] for column in self])
+
+
+class Controls(NamedTuple):
+    """Controllers, program changes, pressure and pitch bends, in order of time."""
+
+    time: Array
+    channel: Array
+    kind: Array
+    first: Array
+    second: Array
+
+
+class Clock(NamedTuple):
+    """The stretches of constant tempo."""
+
+    position: Array
+    time: Array
+    pace: Array
+    """Seconds per quarter note."""
+
+    def seconds(self, positions: Array) -> Array:
+        """The time of each position."""
+        at = self.position.searchsorted(positions, "right") - 1 if len(self.pace) > 1 else 0
+        return np.asarray(self.time[at] + (positions - self.position[at]) * self.pace[at])
+
+
+class Metres(NamedTuple):
+    """The stretches of one time signature. Each begins a bar."""
+
+    position: Array
+    numerator: Array
+    denominator: Array
+
+
+@dataclass(frozen=True)
+class Score:
+    """What a MIDI file plays."""
+
+    notes: Notes
+    controls: Controls
+    clock: Clock
+    metres: Metres
+    seconds: float
+    """When the last note ends, to the millisecond."""
+    stuck: int
+    """How many pitched notes were never released."""
+
+    @cached_property
+    def sounded_until(self) -> Array:
+        """For each note, the latest that it or any note before it sounds."""
+        return np.maximum.accumulate(self.notes.release)
+
+    @cached_property
+    def metre_times(self) -> Array:
+        """When each time signature begins."""
+        return self.clock.seconds(self.metres.position)
+
+
+def read_score(path: Path) -> Score:
+    """The score in a MIDI file."""
+    return score_of(read_events(path))
+
+
+def is_drum(channel: Array) -> Array:
+    """True on General MIDI's percussion channel, the tenth of each port."""
+    return np.asarray(channel & 15 == DRUM_CHANNEL)
+
+
+def score_of(events: Events) -> Score:
+    """The score that some events play."""
+    if not events.notes:
+        raise MuemoError("it has no notes")
+    quarter, clock = events.ticks_per_quarter, _clock(events)
+    start, end, channel, pitch, velocity = _in_order(events.notes)
+    position, stuck = start / quarter, end == NEVER
+    ending = end / quarter
+    if stuck.any():
+        ending[stuck] = position[stuck] + np.where(is_drum(channel[stuck]), 0.25, STUCK_QUARTERS)
+        stuck &= ~is_drum(channel)
+    onset, offset = clock.seconds(position), clock.seconds(ending)
+    last = float(offset.max())
+    if last > MAX_HOURS * 3600:
+        raise MuemoError(f"it lasts {last / 3600:,.1f} hours; the limit for a MIDI file is {MAX_HOURS} hours")
+    tick, *fields = _in_order(events.controls)
+    time = clock.seconds(tick / quarter)
+    heard = time.searchsorted(last + PEDAL_SECONDS, "right")
+    controls = Controls(time[:heard], *[field[:heard] for field in fields])
+    release, program = _releases(controls, channel, offset, last), _programs(controls, channel, onset)
+    notes = Notes(onset, offset, release, position, channel, pitch, velocity, program)
+    seconds = max(round(float(release.max()), 3), round(float(onset[-1]) + 0.01, 3))
+    return Score(notes, controls, clock, _metres(events), seconds, int(np.count_nonzero(stuck)))
+
+
+def _in_order(flat: list[int]) -> Array:
+    """The five columns of a list of events, sorted by the first. Simultaneous events keep the file's order."""
+    rows = np.fromiter(flat, np.int64, len(flat)).reshape(-1, 5)
+    return np.ascontiguousarray(rows.take(rows[:, 0].argsort(kind="stable"), axis=0).T)
+
+
+def _clock(events: Events) -> Clock:
+    """Tempo events count on any track; of several at one tick, the last."""
+    tempos = {0: _DEFAULT_TEMPO} | ({} if events.ticks_per_second else dict(events.tempos))
+    ticks, microseconds = np.array(sorted(tempos.items())).T
+    position, pace = ticks / events.ticks_per_quarter, microseconds / 1e6
+    time = np.zeros(len(pace))
+    time[1:] = ((position[1:] - position[:-1]) * pace[:-1]).cumsum()
+    return Clock(position, time, pace)
+
+
+def _metres(events: Events) -> Metres:
+    """4/4 until a time signature says otherwise. One that repeats the last does not begin a bar."""
+    changes: list[tuple[float, int, int]] = []
+    for tick, metre in sorted(({0: (4, 4)} | {event[0]: event[1:] for event in events.metres}).items()):
+        if not changes or changes[-1][1:] != metre:
+            changes.append((tick / events.ticks_per_quarter, *metre))
+    return Metres(*np.array(changes).T)
+
+
+def _by_channel(controls: Controls, chosen: Array) -> tuple[Array, Array]:
+    """The chosen controls' indices in order of channel and then time, and a sorted key that holds both."""
+    indices = chosen.nonzero()[0]
+    indices = indices[controls.channel[indices].argsort(kind="stable")]
+    return indices, controls.channel[indices] * _CHANNEL_GAP + controls.time[indices]
+
+
+def _programs(controls: Controls, channel: Array, onset: Array) -> Array:
+    """The program that each note's channel was last given, on whichever track."""
+    changes, keys = _by_channel(controls, controls.kind == PROGRAM)
+    if not controls.first[changes].any():
+        return np.zeros_like(channel)
+    latest = keys.searchsorted(channel * _CHANNEL_GAP + onset, "right") - 1
+    change = changes[latest]
+    return np.where((latest >= 0) & (controls.channel[change] == channel), controls.first[change], 0)
+
+
+def _releases(controls: Controls, channel: Array, offset: Array, last: float) -> Array:
+    """When each note stops sounding. A pedal that is never lifted holds until the last key comes up."""
+    moves, keys = _by_channel(controls, (controls.kind == CONTROL) & (controls.first == _SUSTAIN))
+    if not len(moves):
+        return offset
+    down, key = controls.second[moves] >= 64, channel * _CHANNEL_GAP + offset
+    latest = keys.searchsorted(key) - 1
+    pedalled = (latest >= 0) & down[latest] & (controls.channel[moves[latest]] == channel)
+    lifts = np.concatenate([keys[~down], [np.inf]])
+    wait = lifts[lifts.searchsorted(key)] - key
+    wait = np.where(offset + wait > last + PEDAL_SECONDS + 1e-6, last - offset, wait)
+    return np.asarray(offset + pedalled * np.minimum(wait, PEDAL_SECONDS))

@@ -1,0 +1,95 @@
+"""Following a rhythm through noise. Beats and breaths are both found this way.
+
+A detector proposes candidates, each with evidence for or against it. `periods` follows the rhythm's period, and
+`best_sequence` keeps the candidates whose evidence outweighs their departure from it: a clear early beat stays, and
+a doubtful bump between two beats goes.
+"""
+
+from operator import add
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from muemo_cli.arrays import Array
+from muemo_cli.features.physio.filters import moving_mean
+
+_PERIODS_TRIED = 72
+_PREDECESSORS = 10
+
+
+def periods(
+    pulses: Array, rate: float, at: Array, *, shortest: float, longest: float, usual: float, inertia: float
+) -> Array:
+    """The period of `pulses` around the times `at`, all in seconds.
+
+    It is the path through their running autocorrelation that best trades height against change (Viterbi), with a mild
+    preference for `usual`. The higher the `inertia`, the longer a disturbance that the path ignores.
+    """
+    size, hop = int(4 * longest * rate), int(1.5 * longest * rate)
+    frames = sliding_window_view(np.pad(pulses - pulses.mean(), size // 2 + 1), size)[::hop]
+    frames = (frames - frames.mean(axis=1, keepdims=True)) * np.hanning(size) ** 0.5
+    spectra = np.fft.rfft(frames, 1 << (size + size // 4).bit_length())
+    correlation = np.fft.irfft(spectra.real**2 + spectra.imag**2)
+    tried = np.geomspace(shortest, longest, _PERIODS_TRIED)
+
+    def height(lags: Array) -> Array:
+        below, part = lags.astype(int), lags % 1
+        return (correlation[:, below] * (1 - part) + correlation[:, below + 1] * part) / (correlation[:, :1] + 1e-30)
+
+    # A multiple of the period correlates as well as the period itself, but then so does a fraction of that multiple.
+    lags = tried * rate
+    scores = height(lags) - 0.5 * np.maximum(np.maximum(height(lags / 2), height(lags / 3)), 0)
+    scores -= 0.08 * np.log(tried / usual) ** 2
+    change = inertia * np.abs(np.log(tried[:, None] / tried))
+    for frame in range(1, len(scores)):
+        scores[frame] += (scores[frame - 1] - change).max(axis=1)
+    path = [int(scores[-1].argmax())]
+    for earlier in scores[-2::-1]:
+        path.append(int((earlier - change[path[-1]]).argmax()))
+    return np.interp(at, np.arange(len(path)) * hop / rate, tried[path[::-1]])
+
+
+def best_sequence(times: Array, evidence: Array, period: Array, *, strictness: float, refractory: float) -> Array:
+    """The indices of the candidates with the most evidence, less a cost for each interval unlike the period."""
+    earlier = sliding_window_view(np.r_[np.full(_PREDECESSORS, times[0] - 1e6), times[:-1]], _PREDECESSORS)
+    intervals = times[:, None] - earlier
+    stretch = np.log(np.maximum(intervals, 1e-3) / period[:, None])
+    pause = strictness * np.log(2) ** 2
+    costs = np.where(stretch > np.log(2), pause, strictness * stretch**2)
+    gains = (evidence[:, None] - np.where(intervals < refractory, np.inf, costs)).tolist()
+    totals, links = [-np.inf] * _PREDECESSORS, []
+    distant, distant_total = -1, 0.0
+    for index, (row, afresh) in enumerate(zip(gains, (evidence - pause).tolist(), strict=True)):
+        options = list(map(add, totals[index:], row))
+        best = max(options)
+        if best >= distant_total + afresh:
+            links.append(index - _PREDECESSORS + options.index(best))
+        else:
+            best = distant_total + afresh
+            links.append(distant)
+        totals.append(best)
+        if totals[index] > distant_total:
+            distant, distant_total = index - _PREDECESSORS, totals[index]
+    chosen = [int(np.argmax(totals)) - _PREDECESSORS]
+    while links[chosen[-1]] >= 0:
+        chosen.append(links[chosen[-1]])
+    return np.array(chosen[::-1])
+
+
+def likeness(wave: Array, positions: Array, offsets: Array, weights: Array, *, reach: int) -> Array:
+    """How the wave around each position correlates with the weighted mean of `reach` others on either side.
+
+    `positions` and `offsets` are in samples, and need not be whole. `offsets` may have a row for each position.
+    """
+    places = np.clip(positions[:, None] + offsets, 0, len(wave) - 1.001)
+    below = places.astype(int)
+    shapes = wave[below]
+    shapes += (wave[below + 1] - shapes) * (places - below)
+    shapes = _unit(shapes - shapes.mean(axis=1, keepdims=True))
+    weighted = shapes * weights[:, None]
+    reach = min(reach, len(positions) // 2)
+    return np.einsum("ij,ij->i", shapes, _unit(moving_mean(weighted, reach) - weighted / (2 * reach + 1)))
+
+
+def _unit(rows: Array) -> Array:
+    return rows / (np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-30)

@@ -1,0 +1,152 @@
+"""Epochs: when in a recording each excerpt was heard. Times are seconds from the first sample."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.features.physio.plans import Row
+from muemo_cli.features.physio.read import Opened, hertz
+from muemo_cli.features.physio.recording import Marker
+from muemo_cli.features.physio.settings import Settings
+from muemo_cli.features.physio.triggers import binary_code, code, find_pulses
+from muemo_cli.messages import count
+from muemo_cli.tables.columns import plain
+from muemo_cli.tables.ids import match_ids
+
+_BRIEF_PULSE = 1.0
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One hearing of an excerpt, or a baseline."""
+
+    id: str
+    start: float
+    end: float | None
+    """None after a brief pulse, which marks only the start."""
+    trial: str | None = None
+    code: str | None = None
+    """The level of its trigger, where the name does not already say which event it is."""
+
+
+def from_segments(rows: Sequence[Row], origin: float) -> list[Epoch]:
+    """Epochs from a session's segments, which are on the recording's own clock."""
+    return [Epoch(row["id"], row["start"] - origin, row["end"] - origin, row.get("trial")) for row in rows]
+
+
+def from_events(opened: Opened, settings: Settings, playlist: Sequence[Row] | None) -> list[Epoch]:
+    """Epochs from triggers or markers, named by the playlist if there is one, then delayed and given their length."""
+    if settings.trigger:
+        epochs = _from_triggers(opened, settings)
+    else:
+        epochs = _from_markers(opened.recording.markers, settings, opened.seconds)
+    rows = [{} for _ in epochs] if playlist is None else _playlist_rows(epochs, playlist, settings)
+    timed = []
+    for epoch, row in zip(epochs, rows, strict=True):
+        if row is None:
+            continue
+        epoch = replace(epoch, id=row.get("id", epoch.id), trial=row.get("trial"))
+        start, end = epoch.start + settings.delay, epoch.end
+        # A baseline keeps its own length, where it has one.
+        duration = None if end is not None and is_baseline(epoch.id, settings) else settings.duration
+        if duration := duration or row.get("duration"):
+            end = start + duration
+        elif end is not None and end <= start:
+            raise MuemoError(f"--delay {settings.delay:g} passes the end of '{epoch.id}'; add --duration")
+        timed.append(replace(epoch, start=start, end=end))
+    return timed
+
+
+def is_baseline(name: str, settings: Settings) -> bool:
+    """True of the name that --baseline gives."""
+    return isinstance(settings.baseline, str) and plain(name) == plain(settings.baseline.removeprefix("id="))
+
+
+def _from_triggers(opened: Opened, settings: Settings) -> list[Epoch]:
+    """Each is named for its condition, its code, its line if there are several, or else its place in the order."""
+    epochs: list[Epoch] = []
+    for option, lines in zip(settings.trigger, opened.triggers, strict=True):
+        rate = hertz(lines[0])
+        if any(hertz(line) != rate for line in lines):
+            raise MuemoError(f"the lines of --trigger {option} have different rates, so they cannot spell one code")
+        samples = lines[0].samples() if len(lines) == 1 else binary_code([line.samples() for line in lines], rate)
+        pulses = find_pulses(samples, rate, settings.edge)
+        coded = len(lines) > 1 or len({pulse.level for pulse in pulses}) > 1
+        condition = option.rpartition("=")[0].strip()
+        if not condition and not coded and len(opened.triggers) > 1:
+            condition = lines[0].name or f"channel_{lines[0].number}"
+        # Between brief pulses lie the excerpt and whatever followed it.
+        brief = _brief(find_pulses(samples, rate) if settings.edge else pulses)
+        for number, pulse in enumerate(pulses, 1):
+            name = condition or (code(pulse.level) if coded else f"event_{number}")
+            short = brief or pulse.end - pulse.start < _BRIEF_PULSE
+            epochs.append(
+                Epoch(name, pulse.start, None if short else pulse.end, code=None if condition else code(pulse.level))
+            )
+    if not epochs:
+        raise MuemoError(f"there are no events on the trigger {listing(settings.trigger)}; check the channel")
+    return sorted(epochs, key=lambda epoch: epoch.start)
+
+
+def _brief(pulses: Sequence[tuple[float, float, float]]) -> bool:
+    return all(end - start < _BRIEF_PULSE for start, end, _ in pulses)
+
+
+def _from_markers(markers: Sequence[Marker], settings: Settings, seconds: float) -> list[Epoch]:
+    """From each marker that matches to the end of its duration, or else to the next marker of any kind."""
+    wanted = settings.markers or "*"
+    pieces = {"*": ".*", "?": ".", "{id}": "(.+)", ",": "|"}
+    expression = "".join(pieces.get(part) or re.escape(part) for part in re.split(r"(\*|\?|\{id\}|,)", wanted))
+    markers = sorted(markers, key=lambda marker: marker.time)
+    epochs, following = [], seconds
+    for index in reversed(range(len(markers))):
+        time, text, duration = markers[index]
+        if index + 1 < len(markers) and markers[index + 1].time > time:
+            following = markers[index + 1].time
+        match = re.fullmatch(expression, text, re.IGNORECASE | re.DOTALL)
+        if wanted == "*" and (not text or re.fullmatch(r"Segment \d+", text) or time >= seconds):
+            continue  # AcqKnowledge adds these itself
+        if match or text == wanted or is_baseline(text, settings):
+            name = next(filter(None, match.groups() if match else ()), text).strip()
+            epochs.append(Epoch(name, time, time + duration if duration else max(following, time)))
+    if not epochs:
+        texts = listing(dict.fromkeys(f"'{marker.text}'" for marker in markers))
+        raise MuemoError(f"no marker matches '{wanted}'; " + (f"its markers are {texts}" if markers else "it has none"))
+    return epochs[::-1]
+
+
+def _playlist_rows(epochs: list[Epoch], playlist: Sequence[Row], settings: Settings) -> list[Row | None]:
+    """Each epoch's row of the playlist: by code if it has codes, and otherwise in order. None drops the epoch."""
+    if not playlist:
+        raise MuemoError("the playlist has no rows for this participant")
+    aside = [is_baseline(epoch.id, settings) for epoch in epochs]
+    if any(row.get("code") for row in playlist):
+        return _rows_by_code(epochs, playlist, aside)
+    if len(epochs) == len(playlist):
+        return list(playlist)
+    if (found := aside.count(False)) != len(playlist):
+        times = listing((f"{epoch.start:.1f}" for epoch, rest in zip(epochs, aside, strict=True) if not rest), 14)
+        raise MuemoError(
+            f"it has {count(found, 'event')} (at {times} s), but the playlist has {count(len(playlist), 'row')} "
+            "for this participant; correct the playlist, or use --segments"
+        )
+    rows = iter(playlist)
+    return [{} if rest else next(rows) for rest in aside]
+
+
+def _rows_by_code(epochs: list[Epoch], playlist: Sequence[Row], aside: list[bool]) -> list[Row | None]:
+    """A code in one row names every event with it. A code in several rows names its events in order."""
+    keys = [epoch.code or epoch.id for epoch in epochs]
+    meaning = match_ids((row["code"] for row in playlist if row["code"]), keys)
+    if not meaning:
+        listed = listing(dict.fromkeys(row["code"] for row in playlist))
+        raise MuemoError(f"none of its events ({listing(dict.fromkeys(keys))}) has a code in the playlist ({listed})")
+    queues = {}
+    for key in set(meaning.values()):
+        rows = [row for row in playlist if meaning.get(row["code"]) == key]
+        if len(rows) > 1 and len(rows) != keys.count(key):
+            events = count(keys.count(key), "event")
+            raise MuemoError(f"it has {events} with the code {key}, but the playlist has {len(rows)} rows for it")
+        queues[key] = iter(rows if len(rows) == keys.count(key) else [rows[0] | {"trial": None}] * keys.count(key))
+    return [next(queues[key]) if key in queues else {} if rest else None for key, rest in zip(keys, aside, strict=True)]

@@ -1,0 +1,114 @@
+"""Heart rate and its variability."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from muemo_cli.arrays import Array
+from muemo_cli.features.physio.beats import ecg_beats, pulse_beats
+from muemo_cli.features.physio.faults import Stretches, mended
+from muemo_cli.features.physio.filters import Band, moving_quantile
+from muemo_cli.features.physio.signals import Reading, Signal, irregularity, middle
+from muemo_cli.tables.times import Span
+
+_HRV_SECONDS = 10.0
+_HRV_NORMAL_SHARE = 0.6
+_LONGEST_INTERVAL = 3.0
+_ENOUGH_CLEAN = 0.2
+
+
+class Heart(Signal):
+    """An ECG or a pulse wave."""
+
+    tolerated: ClassVar = {"missing": 0.1, "flat": 0.6}
+
+    def __init__(self, samples: Array, rate: float, band: Band, *, ecg: bool) -> None:
+        samples, self.faults = mended(samples, rate, flat_seconds=1.8)
+        self.lost = Stretches.union([self.faults["missing"], self.faults["flat"]])
+        beats = (ecg_beats if ecg else pulse_beats)(samples, rate, band)
+        self.wave, self.rate, self.ecg = beats.wave, beats.rate, ecg
+        self.typical = 0.8 if ecg else 0.9
+        kept = self.lost.seconds(beats.times - 0.1, beats.times + 0.1) < 0.05
+        kept &= np.count_nonzero(kept) > 2
+        self.events, self.likeness, self.rivals = beats.times[kept], beats.likeness[kept], beats.rivals[kept]
+        self.intervals = np.diff(self.events)
+        if not kept.any():
+            return
+        self.beats_in = _beats_in(self.intervals, ecg=ecg)
+        self.whole = (self.lost.seconds(self.events[:-1], self.events[1:]) < 0.1) & (self.intervals < _LONGEST_INTERVAL)
+        places = (self.events * self.rate).astype(int)
+        self.swings = np.maximum.reduceat(self.wave, places) - np.minimum.reduceat(self.wave, places)
+        self.usual_swing = np.quantile(self.swings, 0.75)
+        typical = self.likeness > self.typical
+        # One odd beat between two typical ones is ectopic, and counts. Several in a row are movement.
+        trusted = typical | (np.r_[False, typical[:-1]] & np.r_[typical[1:], False])
+        self.clean = self.whole & trusted[:-1] & trusted[1:]
+        steady = np.abs(self.intervals / moving_quantile(self.intervals, 2) - 1) < 0.2
+        self.normal = self.whole & typical[:-1] & typical[1:] & (self.beats_in == 1) & steady
+
+    def measure(self, span: Span, reading: Reading, brief: bool) -> None:
+        seconds = span[1] - span[0]
+        inside = self.intervals_in(span, overlapping=brief)
+        intervals = self.intervals[inside]
+        if not len(intervals) and seconds < _LONGEST_INTERVAL:
+            reading.notes.append("the epoch is too short for a heart rate")
+            return
+        if not len(intervals) or not self.whole[inside].any() or self._is_noise(span):
+            reading.give_up("no heartbeat stands out from the noise")
+            return
+        clean = self.clean[inside]
+        reading.quality = float(intervals[clean].sum() / max(intervals.sum(), seconds - 2 * middle(intervals)))
+        if intervals[self.whole[inside]].sum() < 0.25 * seconds:
+            reading.give_up("too few heartbeats were found")
+            return
+        used = clean if reading.quality >= _ENOUGH_CLEAN else self.whole[inside]
+        reading.values["heart_rate"] = 60 * self.beats_in[inside][used].sum() / intervals[used].sum()
+        normal = self.normal[inside]
+        successive = np.diff(intervals)[normal[:-1] & normal[1:]]
+        if seconds < _HRV_SECONDS:
+            reading.notes.append(f"heart-rate variability needs {_HRV_SECONDS:g} s")
+        elif len(successive) < 4 or intervals[normal].sum() < _HRV_NORMAL_SHARE * seconds:
+            reading.notes.append("too few normal beats for heart-rate variability")
+        else:
+            reading.values["hrv_sdnn"] = 1000 * intervals[normal].std(ddof=1)
+            reading.values["hrv_rmssd"] = 1000 * np.sqrt(np.mean(successive**2))
+
+    def _is_noise(self, span: Span) -> bool:
+        """True if the span holds no heartbeat: it is poor, and also faint, pure hiss, or in poor surroundings."""
+        near = self.around(span, 20.0)
+        if middle(self.rivals[near]) > 2:
+            return True  # hum has far more peaks than beats
+        if not self._is_poor(near):
+            return False
+        faint = middle(self.swings[near]) < 0.25 * self.usual_swing
+        hiss = middle(self.likeness[near]) < self.typical - 0.2 and irregularity(self.intervals[near]) > 0.11
+        return faint or hiss or self._is_poor(self.around(span, 150.0))
+
+    def _is_poor(self, near: slice) -> bool:
+        """Hiss and drift give peaks that keep no time, and that are unalike or lack a heartbeat's steep side."""
+        if irregularity(self.intervals[near]) < 0.1:
+            return False
+        alike = np.sort(self.likeness[near])
+        if alike[len(alike) * 3 // 5] < self.typical - 0.07:
+            return True
+        bounds = (self.events[near.start : near.stop + 1] * self.rate).astype(int)
+        slope, starts = np.diff(self.wave[bounds[0] : bounds[-1] + 2]), bounds[:-1] - bounds[0]
+        steepest = np.maximum.reduceat(slope, starts)
+        if self.ecg:
+            return middle(steepest - 2.9 * np.add.reduceat(np.abs(slope), starts) / np.diff(bounds)) < 0
+        return middle(steepest + 1.35 * np.minimum.reduceat(slope, starts)) < 0
+
+
+def _beats_in(intervals: Array, *, ecg: bool) -> Array:
+    """How many heartbeats each interval holds: more than one where a beat left no trace, as an early one may not."""
+    usual = moving_quantile(intervals, 8, 0.45)
+    spread = moving_quantile(np.abs(intervals / usual - 1), 8, 0.45)
+    # In bigeminy, short and long intervals alternate with no beat missing.
+    pairs = moving_quantile(np.r_[intervals[:-1] + intervals[1:], 2 * intervals[-1]], 8)
+    alternating = moving_quantile(np.abs(np.diff(intervals, prepend=intervals[0])) / pairs, 8, 0.25) > 0.12
+    long = intervals / usual > np.minimum(1.55 + (5.0 if ecg else 1.5) * spread, 2.6)
+    if ecg:
+        long &= (np.abs(intervals / usual - np.rint(intervals / usual)) < 0.2) & (spread < 0.06) | (
+            intervals > 2.6 * usual
+        )
+    return np.where(long & ~alternating, np.rint(intervals / usual), 1)

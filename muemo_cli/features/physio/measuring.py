@@ -1,0 +1,118 @@
+"""A session's signals, analysed, and the values that they give for a span of time."""
+
+import numpy as np
+
+from muemo_cli.errors import MuemoError
+from muemo_cli.features.physio.breathing import Breathing
+from muemo_cli.features.physio.features import MUSCLES, PREFIX, ROLES, physio_features
+from muemo_cli.features.physio.filters import Band
+from muemo_cli.features.physio.heart import Heart
+from muemo_cli.features.physio.muscle import Muscle, fitted_band
+from muemo_cli.features.physio.read import Opened, hertz, in_our_units
+from muemo_cli.features.physio.recording import Channel
+from muemo_cli.features.physio.settings import Settings
+from muemo_cli.features.physio.signals import Reading, Signal
+from muemo_cli.features.physio.skin import Skin
+from muemo_cli.tables.times import Span
+
+_LOWEST_RATE = {"ppg": 10, "ecg": 50, "respiration": 2, "eda": 1, "zygomaticus": 50, "corrugator": 50}
+_FEWEST_SAMPLES = 8
+_OVERRUN_SECONDS = 0.5
+_ECG_PREFERENCE = 0.25
+
+
+class Measurer:
+    """Analyses each signal once, and then reads any number of spans."""
+
+    def __init__(self, opened: Opened, settings: Settings) -> None:
+        self.signals: dict[str, Signal] = {}
+        self.seconds: dict[str, float] = {}
+        self.remarks = dict(opened.unreadable)
+        """What is to be said of a signal in every row."""
+        for role, channel in opened.roles.items():
+            rate, band = hertz(channel), settings.filters[role]
+            if rate < max(_LOWEST_RATE[role], 2.3 * band.low):
+                self.remarks[role] = f"channel {channel.label} is sampled at {rate:g} Hz, which is too slow"
+            elif channel.size < _FEWEST_SAMPLES:
+                self.remarks[role] = f"channel {channel.label} has only {channel.size} samples"
+            else:
+                self.signals[role] = self._analysed(role, channel, band, settings.mains)
+                self.seconds[role] = channel.size / rate
+        if not self.signals:
+            raise MuemoError("; ".join(f"{role}: {remark}" for role, remark in self.remarks.items()))
+        roles = tuple(role for role in ROLES if role in self.signals or role in self.remarks)
+        self.names = [feature.name for feature in physio_features(roles, changes=settings.baseline is not None)]
+        self._baselines: dict[tuple[str, Span], Reading] = {}
+
+    def _analysed(self, role: str, channel: Channel, band: Band, mains: list[float]) -> Signal:
+        samples, rate = in_our_units(role, channel), hertz(channel)
+        if role in ("ppg", "ecg"):
+            return Heart(samples, rate, band, ecg=role == "ecg")
+        if role == "respiration":
+            return Breathing(samples, rate, band)
+        if role == "eda":
+            if channel.unit.casefold() in ("v", "mv", "volt", "volts"):
+                self.remarks[role] = f"recorded in {channel.unit} and taken as µS; calibrate it for true levels"
+            if band.low:
+                self.remarks[role] = f"the {band.low:g} Hz high-pass removes the level, so physio_scl is near zero"
+            return Skin(samples, rate, band)
+        fitted = fitted_band(band, rate)
+        muscle = Muscle(samples, rate, fitted, mains)
+        if muscle.rectified:
+            self.remarks[role] = "already rectified, so not filtered"
+        elif fitted != band:
+            self.remarks[role] = f"band narrowed to {fitted.low:g}-{fitted.high:g} Hz to fit the {rate:g} Hz rate"
+        return muscle
+
+    def row(self, span: Span, baseline: Span | None, *, brief: bool = False) -> tuple[list[float], list[str]]:
+        """A span's values, in the order of `names`, and the notes on them."""
+        readings = {role: self._read(role, span, brief) for role in self.signals}
+        values = {f"{role}_quality": reading.quality for role, reading in readings.items()}
+        notes = [(role, remark) for role, remark in self.remarks.items()]
+        if "ecg" in readings and "ppg" in readings:
+            spare = "ecg" if _worth(readings["ppg"]) > _worth(readings["ecg"]) + _ECG_PREFERENCE else "ppg"
+            unused = readings.pop(spare)
+            notes += [(spare, note) for note in unused.notes if not unused.values]
+            notes += [("ecg", "the heart rate comes from the pulse instead")] * (spare == "ecg")
+        for role, reading in readings.items():
+            notes += [(role, note) for note in reading.notes]
+            levels = _named(role, reading)
+            values |= levels
+            if baseline is not None and levels:
+                if (role, baseline) not in self._baselines:
+                    self._baselines[role, baseline] = self._read(role, baseline, False)
+                before = self._baselines[role, baseline]
+                notes += [(role, f"in the baseline, {note}") for note in before.notes if note not in reading.notes]
+                rest = _named(role, before)
+                values |= {f"{name}_change": level - rest[name] for name, level in levels.items() if name in rest}
+                if levels.get(role, 0) > 0 and rest.get(role, 0) > 0:
+                    values[f"{role}_log_change"] = np.log(levels[role] / rest[role])
+        return [values.get(name.removeprefix(PREFIX), np.nan) for name in self.names], _gathered(notes)
+
+    def _read(self, role: str, span: Span, brief: bool) -> Reading:
+        start, end = span
+        slack = min(_OVERRUN_SECONDS, 0.1 * (end - start))
+        if start < -slack:
+            return Reading(notes=["the epoch starts before the recording does"])
+        if end > self.seconds[role] + slack or start >= self.seconds[role]:
+            return Reading(notes=[f"the epoch runs past the end of the signal, at {self.seconds[role]:.1f} s"])
+        if end <= start:
+            return Reading(notes=["the epoch has no length"])
+        return self.signals[role].read((max(start, 0.0), min(end, self.seconds[role])), brief=brief)
+
+
+def _named(role: str, reading: Reading) -> dict[str, float]:
+    """A reading's values under their features' names. A muscle's one value is named for the muscle."""
+    return {role if role in MUSCLES else name: value for name, value in reading.values.items()}
+
+
+def _worth(reading: Reading) -> float:
+    return reading.quality if reading.values else -1.0
+
+
+def _gathered(notes: list[tuple[str, str]]) -> list[str]:
+    """Each note once, after the signals that it is true of."""
+    roles: dict[str, list[str]] = {}
+    for role, note in notes:
+        roles.setdefault(note, []).append(role)
+    return [f"{', '.join(own)}: {note}" for note, own in roles.items()]

@@ -1,0 +1,115 @@
+"""The tables that say what each participant heard, and when: segments and playlists."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from muemo_cli.errors import MuemoError, UsageError, listing
+from muemo_cli.features.physio.sessions import Session
+from muemo_cli.tables.columns import looks_numeric, plain, set_column
+from muemo_cli.tables.ids import PARTICIPANT_HEADERS, match_ids, with_id_column
+from muemo_cli.tables.labels import align_ids, naming, read_segments
+from muemo_cli.tables.read import TableLike, read_table
+from muemo_cli.tables.times import parse_time
+
+Row = dict[str, Any]
+
+_HEADERS = {
+    "participant": PARTICIPANT_HEADERS,
+    "trial": ["trial", "trial_number", "trial_no", "order", "position"],
+    "code": ["code", "trigger", "trigger_code", "marker"],
+    "duration": ["duration", "seconds", "length"],
+}
+
+
+def segments_by_session(source: TableLike, sessions: Sequence[Session], id_column: str | None) -> dict[str, list[Row]]:
+    """Each session's segments, in order of time: `id`, `start`, `end` and perhaps `trial`.
+
+    A segment whose id is that of the recording itself, as for audio, is marked as a `part` of it.
+    """
+    table = read_table(source)
+    with naming(source, "segments"):
+        table = read_segments(with_usual_headers(table, id_column), id_column)
+    names = {session.id: session.excerpt or session.id for session in sessions}
+    meaning = match_ids(table["id"].to_pylist(), names.values())
+    parts = bool(meaning) and ("participant" not in table.column_names or sessions[0].excerpt is not None)
+    if parts:
+        table = align_ids(table, names.values(), what="segments")
+    found = _by_session(table, sessions, "segments", ("id", "trial", "start", "end"), several=parts)
+    for key, rows in found.items():
+        distinct = {tuple(row.values()): row for row in rows if not parts or row["id"] == names[key]}
+        found[key] = [row | {"part": parts} for row in sorted(distinct.values(), key=lambda row: row["start"])]
+    return found
+
+
+def read_playlist(source: TableLike, id_column: str | None) -> pa.Table:
+    """A playlist: `id`, and perhaps `participant`, `trial`, `code` and `duration`, in the order of hearing."""
+    table = read_table(source)
+    with naming(source, "playlist"):
+        table = with_id_column(with_usual_headers(table, id_column), id_column)
+        table = table.select([name for name in ("id", *_HEADERS) if name in table.column_names])
+        if table["id"].null_count or not table.num_rows:
+            raise MuemoError("it needs an excerpt's id in every row")
+        if "duration" in table.column_names:
+            seconds = [None if cell is None else parse_time(cell) for cell in table["duration"].to_pylist()]
+            table = set_column(table, "duration", pa.array(seconds, pa.float64()))
+        if "trial" in table.column_names and all(map(looks_numeric, trials := table["trial"].to_pylist())):
+            table = table.take(sorted(range(len(trials)), key=lambda row: float(trials[row])))
+    return table
+
+
+def playlist_by_session(playlist: pa.Table, sessions: Sequence[Session]) -> dict[str, list[Row]]:
+    """Each session's rows of a playlist. One with no `participant` column is everybody's."""
+    return _by_session(playlist, sessions, "playlist", ("id", "trial", "code", "duration"), several=False)
+
+
+def with_usual_headers(table: pa.Table, id_column: str | None, *, only: Sequence[str] = tuple(_HEADERS)) -> pa.Table:
+    """The table with a column such as `subject` or `order` under our name for it."""
+    headers = {plain(name): name for name in table.column_names if plain(name) != plain(id_column or "")}
+    for ours in only:
+        if theirs := next((headers[name] for name in _HEADERS[ours] if name in headers), None):
+            column = table[theirs] if ours == "duration" else table[theirs].cast(pa.string())
+            table = set_column(table.drop_columns(theirs), ours, column)
+    if "participant" in table.column_names and table["participant"].null_count:
+        raise MuemoError("some rows have no participant; fill in every row")
+    return table
+
+
+def _by_session(
+    table: pa.Table, sessions: Sequence[Session], what: str, columns: Sequence[str], *, several: bool
+) -> dict[str, list[Row]]:
+    """`several` allows a participant more than one recording."""
+    spellings: dict[str, str] = {}
+    ids = (unicodedata.normalize("NFC", name) for name in table["id"].to_pylist())
+    table = set_column(table, "id", pa.array([spellings.setdefault(name.casefold(), name) for name in ids]))
+    kept = [name for name in columns if name in table.column_names]
+    if "participant" not in table.column_names:
+        return dict.fromkeys((session.id for session in sessions), table.select(kept).to_pylist())
+    recordings = defaultdict(list)
+    for session in sessions:
+        recordings[session.participant].append(session.path)
+    for participant, paths in recordings.items():
+        if len(paths) > 1 and not several:
+            raise UsageError(
+                f"{listing(paths, 3)} are all of participant '{participant}', so the {what} cannot tell them apart; "
+                "name one, or give a pattern such as 'data/{participant}/recording.acq'"
+            )
+    # Each spelling is matched alone, so that P01 and p01 are one person.
+    written = table["participant"].to_pylist()
+    meaning = {
+        name: name if name in recordings else match_ids([name], recordings).get(name, name) for name in set(written)
+    }
+    table = set_column(table, "participant", pa.array([meaning[name] for name in written]))
+    if recordings.keys().isdisjoint(meaning.values()):
+        raise MuemoError(
+            f"no participant in the {what} ({listing(dict.fromkeys(written), 3)}) has a recording "
+            f"({listing(recordings, 3)}); use the files' names, or a pattern such as 'data/{{participant}}_rest.acq'"
+        )
+    table = align_ids(table, recordings, what=what, key="participant")
+    rows = defaultdict(list)
+    for participant, row in zip(table["participant"].to_pylist(), table.select(kept).to_pylist(), strict=True):
+        rows[participant].append(row)
+    return {session.id: rows[session.participant] for session in sessions}

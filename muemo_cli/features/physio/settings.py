@@ -1,0 +1,152 @@
+"""The options that decide a recording's features, checked, and as JSON that a model can replay."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from muemo_cli.errors import MuemoError, UsageError, suggestion
+from muemo_cli.features.physio.features import MUSCLES, ROLES
+from muemo_cli.features.physio.filters import BANDS, Band
+from muemo_cli.tables.columns import Names, split_names
+from muemo_cli.tables.times import check_window, parse_time
+
+Pairs = Names | Mapping[str, Any]
+"""`{"ppg": "PLETH"}`, or as on the command line: `"ppg=PLETH,eda=3"`, or a list of those."""
+
+ANY = "*"
+_ALIASES = {"resp": "respiration", "rsp": "respiration", "gsr": "eda", "ekg": "ecg"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field holds its option of `extract_physio`, in one fixed form."""
+
+    channels: dict[str, str] = field(default_factory=dict)
+    rate: dict[str, float] = field(default_factory=dict)
+    """By role or channel name; `ANY` stands for the rest."""
+    filters: dict[str, Band] = field(default_factory=dict)
+    mains: list[float] = field(default_factory=list)
+    markers: str | None = None
+    trigger: list[str] = field(default_factory=list)
+    edge: str | None = None
+    delay: float = 0.0
+    duration: float | None = None
+    baseline: float | str | None = None
+    window: float | None = None
+    hop: float | None = None
+
+
+def checked(
+    *,
+    channels: Pairs | None = None,
+    rate: float | Pairs | None = None,
+    filters: Pairs | None = None,
+    mains: float | str | Sequence[float] | None = None,
+    markers: str | None = None,
+    trigger: int | Names | None = None,
+    edge: str | None = None,
+    delay: float = 0.0,
+    duration: float | None = None,
+    baseline: float | str | None = None,
+    window: float | None = None,
+    hop: float | None = None,
+) -> Settings:
+    """Settings from options as people give them, or a `UsageError`."""
+    check_window(window, hop)
+    lines = split_names(str(trigger) if isinstance(trigger, int) else trigger)
+    if lines and markers is not None:
+        raise UsageError("take the epochs from either --trigger or --markers, not both")
+    if edge is not None and (edge not in ("rising", "falling") or not lines):
+        raise UsageError("--edge is 'rising' or 'falling', and goes with --trigger")
+    if (delay or duration is not None) and not lines and markers is None:
+        raise UsageError("--delay and --duration go with --trigger or --markers")
+    if not math.isfinite(delay) or (duration is not None and not 0 < duration < math.inf):
+        raise UsageError("--delay must be a number of seconds, and --duration a positive one")
+    named = _pairs(channels, "--channel takes ROLE=CHANNEL, such as ppg=PLETH or eda=3")
+    rates = _pairs(str(rate) if isinstance(rate, int | float) else rate, "", bare=ANY)
+    return Settings(
+        {_role(role, "--channel", "time"): str(name) for role, name in named.items()},
+        {_ALIASES.get(name.lower(), name): _hertz(value, "--rate") for name, value in rates.items()},
+        _bands(filters),
+        _mains(mains),
+        markers,
+        lines,
+        edge,
+        delay,
+        duration,
+        _baseline(baseline),
+        window,
+        hop,
+    )
+
+
+def _pairs(given: Pairs | None, usage: str, *, bare: str | None = None) -> dict[str, Any]:
+    if isinstance(given, Mapping):
+        return dict(given)
+    pairs: dict[str, str] = {}
+    for item in [given] if isinstance(given, str) else given or []:
+        parts = item.split(",")
+        # A channel's name may itself hold a comma.
+        for part in parts if all("=" in part for part in parts[1:]) else [item]:
+            key, equals, value = (word.strip() for word in part.partition("="))
+            if not equals and bare:
+                key, value = bare, key
+            elif not key or not value:
+                raise UsageError(f"{usage or '--rate takes HZ or SIGNAL=HZ'}; not '{part}'")
+            if pairs.setdefault(key, value) != value:
+                raise UsageError(f"both '{pairs[key]}' and '{value}' are given for {key}; keep one")
+    return pairs
+
+
+def _role(name: str, option: str, *others: str) -> str:
+    role = _ALIASES.get(name.lower(), name.lower())
+    if role not in (*ROLES, *others):
+        raise UsageError(f"{option}: '{name}' is not a role. {suggestion(name, (*ROLES, *others))}")
+    return role
+
+
+def _hertz(value: object, option: str, *, lowest: float = 1e-3) -> float:
+    try:
+        if lowest <= (number := float(str(value).lower().removesuffix("hz"))) <= 1e6:
+            return number
+    except ValueError:
+        pass
+    raise UsageError(f"{option}: '{value}' is not a frequency in Hz")
+
+
+def _bands(filters: Pairs | None) -> dict[str, Band]:
+    bands = dict(BANDS)
+    usage = "--filter takes ROLE=LOW-HIGH in Hz, such as ppg=0.5-4 or eda=0-1"
+    for name, value in _pairs(filters, usage).items():
+        edges = value.replace(":", "-").split("-") if isinstance(value, str) else value
+        if len(edges) != 2:
+            raise UsageError(f"{usage}; not '{value}'")
+        band = Band(_hertz(edges[0], "--filter", lowest=0), _hertz(edges[1], "--filter", lowest=0.01))
+        if band.low >= band.high or 0 < band.low < 0.001:
+            raise UsageError(f"{usage}; LOW must be 0 or at least 0.001, and below HIGH")
+        role = _role(name, "--filter", "emg")
+        bands |= dict.fromkeys(MUSCLES if role == "emg" else (role,), band)
+    return bands
+
+
+def _mains(mains: float | str | Sequence[float] | None) -> list[float]:
+    if mains is None:
+        return [50.0, 60.0]
+    given = [mains] if isinstance(mains, int | float) else split_names(mains) if isinstance(mains, str) else mains
+    return [_hertz(one, "--mains", lowest=10) for one in given if one not in ("none", "0", 0)]
+
+
+def _baseline(baseline: float | str | None) -> float | str | None:
+    """Seconds, or the name of an epoch. `id=` marks a name that looks like a number."""
+    if baseline is None or str(baseline).startswith("id="):
+        return baseline
+    try:
+        seconds = parse_time(baseline)
+    except MuemoError:
+        if isinstance(baseline, str) and baseline.strip() and not baseline.startswith("-"):
+            return baseline.strip()
+        seconds = 0
+    if not seconds:
+        raise UsageError("--baseline takes a positive number of seconds, or the name of an epoch")
+    return seconds

@@ -1,0 +1,70 @@
+"""Skin conductance: its level, and the responses that ride on it. Values are in microsiemens."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from muemo_cli.arrays import Array
+from muemo_cli.features.physio.faults import Stretches, bridged, mended
+from muemo_cli.features.physio.filters import Band, band_pass, filtered, moving_mean, runs, slowed
+from muemo_cli.features.physio.signals import Reading, Signal
+from muemo_cli.tables.times import Span
+
+_LOWEST_ON_SKIN = 0.03
+_SMALLEST_RESPONSE = 0.02
+_SLOWEST_RISE = 0.01
+"""Per second. Anything slower is a drift of the level."""
+_LONGEST_RISE = 8.0
+_SMOOTHING_HZ = 0.8
+_RESPONSE_SECONDS = 5.0
+
+
+class Skin(Signal):
+    """A skin conductance signal."""
+
+    tolerated: ClassVar = {"missing": 0.1, "flat": 0.25, "clipped": 0.1, "detached": 0.25}
+
+    def __init__(self, samples: Array, rate: float, band: Band) -> None:
+        samples, self.faults = mended(samples, rate, flat_seconds=10.0)
+        samples, self.rate = slowed(samples, rate, max(20.0, 2.5 * band.high))
+        # Skin conducts, and its conductance changes smoothly: an open circuit reads about zero, or jumps about.
+        jitter = moving_mean(np.abs(np.diff(np.pad(samples, 1, mode="edge"), 2)), int(self.rate / 2))
+        off_skin = (samples < _LOWEST_ON_SKIN) | (jitter > 0.3 * samples)
+        self.faults["detached"] = Stretches.union([Stretches.where(off_skin, self.rate)], margin=0.25)
+        self.lost = Stretches.union(list(self.faults.values()))
+        self.usable = ~self.lost.mask(len(samples), self.rate)
+        samples = bridged(samples, self.faults["detached"].mask(len(samples), self.rate))
+        self.wave = band_pass(samples, self.rate, band)
+        onsets, peaks, amplitudes = _responses(samples, self.rate)
+        whole = self.lost.seconds(onsets - 1, peaks + 1) == 0
+        self.onsets, self.events, self.amplitudes = onsets[whole], peaks[whole], amplitudes[whole]
+
+    def measure(self, span: Span, reading: Reading, brief: bool) -> None:
+        samples = self.samples_in(span)
+        level = self.wave[samples][self.usable[samples]]
+        if not len(level):
+            reading.give_up("no usable samples")
+            return
+        reading.values["scl"] = level.mean()
+        if span[1] - span[0] < _RESPONSE_SECONDS and not brief:
+            reading.notes.append(f"skin conductance responses need {_RESPONSE_SECONDS:g} s")
+            return
+        amplitudes = self.amplitudes[slice(*np.searchsorted(self.onsets, span))]
+        reading.values["scr_rate"] = 60 * len(amplitudes) / (len(level) / self.rate)
+        if len(amplitudes):
+            reading.values["scr_amplitude"] = amplitudes.mean()
+
+
+def _responses(samples: Array, rate: float) -> tuple[Array, Array, Array]:
+    """The onset, peak time and amplitude of each rise that has the size and speed of a sweat response."""
+    smooth = filtered(samples, rate, lambda hertz: np.exp(-0.5 * (hertz / _SMOOTHING_HZ) ** 2), 3.0)
+    troughs, peaks = runs(np.diff(smooth) * rate > _SLOWEST_RISE)
+    amplitudes, seconds = smooth[peaks] - smooth[troughs], (peaks - troughs) / rate
+    noise = np.median(np.abs(smooth - moving_mean(smooth, int(rate / 2))))
+    kept = (amplitudes >= max(_SMALLEST_RESPONSE, 12 * noise)) & (seconds <= _LONGEST_RISE)
+    # Sweat takes about a second to rise. A step that is over in a fraction of that is an electrode moving.
+    lag = int(0.3 * rate)
+    for index in np.flatnonzero(kept).tolist() if lag else ():
+        rise = samples[troughs[index] : peaks[index] + 1]
+        kept[index] = len(rise) > lag and (rise[lag:] - rise[:-lag]).max() < 0.8 * np.ptp(rise)
+    return troughs[kept] / rate, peaks[kept] / rate, amplitudes[kept]

@@ -1,0 +1,189 @@
+"""Running a film-emotion model over recordings or a table."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from muemo_cli.api import extract_audio
+from muemo_cli.api.predict import predict, recut
+from muemo_cli.batch.options import BatchOptions
+from muemo_cli.batch.run import Job, run_jobs
+from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.features.audio.decode import describe_streams, main_stream, open_container
+from muemo_cli.features.audio.extractor import Cutting
+from muemo_cli.film.bundled import PieceScorer, bundled_model
+from muemo_cli.film.emotions import RATINGS
+from muemo_cli.film.judge import SHARES, ClipFeatures, Judge, film_targets, model_targets
+from muemo_cli.film.results import TIMECODES, film_table
+from muemo_cli.film.soundtrack import FilmCutting, Fragment
+from muemo_cli.film.words import Row
+from muemo_cli.learn.model import Model
+from muemo_cli.messages import log
+from muemo_cli.tables.columns import PREFIXES, find_column, float_column, numbers, set_column
+from muemo_cli.tables.metadata import with_metadata
+from muemo_cli.tables.rows import Source, as_text
+from muemo_cli.tables.times import parse_time, with_seconds
+
+if TYPE_CHECKING:
+    from muemo_cli.film.timecode import Clock
+
+
+def fragment_of(start: float | str | None, duration: float | str | None, stream: int | None) -> Fragment:
+    """The fragment that the options describe."""
+    try:
+        begin, seconds = parse_time(start or 0), math.inf if duration is None else parse_time(duration)
+    except MuemoError as error:
+        raise UsageError(f"--start or --duration: {error}") from None
+    if not seconds:
+        raise UsageError("--duration must be more than 0")
+    return Fragment(stream, begin, begin + seconds)
+
+
+@dataclass(frozen=True)
+class Listener:
+    """A model (None is the bundled one), and what it is to hear of each file."""
+
+    model: Model | None
+    fragment: Fragment
+    keep_centre: bool = False
+
+    def score(self, sources: Sequence[Source], batch: BatchOptions, **cuts: Any) -> pa.Table:
+        """A row for each file, or for each of its windows or segments."""
+        if self.model is None:
+            scorer = PieceScorer(self._cutting(extract_audio.cutting(sources, **cuts)))
+            table = run_jobs([Job(sources, scorer, bundled_model().extractors)], batch)[0]
+        else:
+            job = self._job(sources, **cuts)
+            job = replace(job, extractor=self._recut(job.extractor))
+            table = predict(run_jobs([job], batch)[0], model=self.model)
+        return self._finished(table)
+
+    def timeline(self, sources: Sequence[Source], batch: BatchOptions) -> pa.Table:
+        """A row for each passage."""
+        from muemo_cli.film.timeline import TimelineExtractor
+
+        judge = Judge(bundled_model())
+        if self.model:
+            judge = Judge(self.model, ClipFeatures(self._job([], window=None).extractor, self.model.features))
+        return self._finished(
+            run_jobs(
+                [Job(sources, TimelineExtractor(judge, self._cutting(Cutting()), alone=len(sources) == 1))], batch
+            )[0]
+        )
+
+    def from_table(self, table: pa.Table) -> pa.Table:
+        """Film emotions for a table of features, ratings or shares."""
+        spelt = {find_column(table, name): name for name in (*SHARES, *RATINGS, *TIMECODES, "unfamiliar")}
+        names = [spelt.get(name, name) for name in table.column_names]
+        table = table.rename_columns(names).replace_schema_metadata(table.schema.metadata)
+        if any(name.startswith(PREFIXES) for name in names) or not (film_targets(names) or self.model is None):
+            return film_table(predict(table, model=self.model), model_targets(self.model or bundled_model()))
+        if not film_targets(names):
+            raise MuemoError(
+                f"the table has no audio features, ratings or shares ({SHARES[0]} and so on); "
+                "give one that `classify-film`, `predict` or `extract` wrote"
+            )
+        if "id" not in names:
+            raise MuemoError("the table has no id column")
+        if self.model:
+            log.warning("the table already holds scores, so --model is not applied to it")
+        return film_table(with_seconds(table))
+
+    def _job(self, sources: Sequence[Source], **cuts: Any) -> Job:
+        """The extraction that the model was trained on, cut in its own way unless `cuts` give another."""
+        from muemo_cli.learn.cnn.job import cnn_job, is_cnn
+
+        assert self.model
+        if is_cnn(self.model):
+            return cnn_job(self.model, sources, **cuts)
+        if "audio" not in self.model.extractors or not all(name.startswith("audio_") for name in self.model.features):
+            raise UsageError(
+                "classify-film can give this model only a table of its features: "
+                "it reads more than audio, or does not record how its features were extracted"
+            )
+        return extract_audio.job(sources, **recut(self.model.extractors["audio"], cuts))
+
+    def _recut(self, extractor: Any) -> Any:
+        if hasattr(extractor, "cutting"):
+            return replace(extractor, cutting=self._cutting(extractor.cutting))
+        return replace(extractor, extractor=self._recut(extractor.extractor))
+
+    def _cutting(self, plain: Cutting) -> FilmCutting:
+        if plain.bars and self.fragment != Fragment():
+            raise UsageError("this model was trained on bars; add --window or --timeline to use it on a fragment")
+        return FilmCutting(**vars(plain), fragment=self.fragment, keep_centre=self.keep_centre)
+
+    def _finished(self, table: pa.Table) -> pa.Table:
+        """With shares, and with times that count from the start of the file."""
+        for name in {"start", "end"}.intersection(table.column_names):
+            table = set_column(table, name, float_column((numbers(table, name) + self.fragment.start).round(6)))
+        return film_table(with_metadata(table), model_targets(self.model or bundled_model()))
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The timecode options."""
+
+    fps: float | str | None
+    timecode: str | None
+
+    def __post_init__(self) -> None:
+        if self.fps is not None or self.timecode is not None:
+            from muemo_cli.film.timecode import clock_for, split_label
+
+            split_label(self.timecode or "0:00:00")
+            clock_for(None, self.fps, self.timecode)
+
+    def check(self, path: Path, *, needed: bool) -> None:
+        """Stop now if timecode is asked for, or `needed`, and this file cannot have it."""
+        if path.is_file() and (needed or self.fps is not None or self.timecode is not None):
+            from muemo_cli.film.timecode import clock_for
+
+            if clock_for(path, self.fps, self.timecode) is None:
+                raise UsageError(f"{path} has no standard frame rate to count timecode in; give one, as in --fps 24")
+
+    def added(self, table: pa.Table, sources: Sequence[Source]) -> pa.Table:
+        """The table with the timecode of each row whose file has a frame rate. A saved table keeps its own."""
+        names = table.column_names
+        if not {"start", "end"} <= set(names) or (TIMECODES[0] in names and self.fps is self.timecode is None):
+            return table
+        paths = {as_text(source.path): source.path for source in sources}
+        clocks: dict[tuple[str, str | None], Clock | None] = {}
+        cells: list[tuple[str | None, ...]] = []
+        for row in table.to_pylist():
+            if row["start"] is None or row["end"] is None:
+                cells.append((None, None, None))
+                continue
+            if (file := (row["id"], row.get("path"))) not in clocks:
+                clocks[file] = self._clock(row, paths.get(row.get("path"), Path(row.get("path") or "")))
+            clock = clocks[file]
+            cells.append((clock.at(row["start"]), clock.at(row["end"]), clock.name) if clock else (None, None, None))
+        if any(clocks.values()):
+            table = table.drop_columns([name for name in TIMECODES if name in names])
+            for index, name in enumerate(TIMECODES):
+                column = pa.array([cell[index] for cell in cells], pa.string())
+                table = table.add_column(table.column_names.index("end") + 1 + index, name, column)
+        return table
+
+    def _clock(self, row: Row, path: Path) -> "Clock | None":
+        """What the options leave open comes from a saved row's timecode, if it has one, or else from the file."""
+        from muemo_cli.film.timecode import clock_for
+
+        saved = clock_for(None, row.get("fps") or None, row.get("timecode_in") or None)
+        if saved is None:
+            return clock_for(path, self.fps, self.timecode)
+        return clock_for(None, self.fps or saved.name, self.timecode or saved.at(-row["start"]))
+
+
+def tell_of_streams(source: Source) -> None:
+    """Say which audio stream is heard, if the file has several."""
+    if source.kind == "audio":
+        with suppress(MuemoError, OSError), open_container(source.path) as container:
+            if len(container.streams.audio) > 1:
+                choice = f"using {main_stream(container)}; choose with --stream"
+                log.info("%s has the audio streams %s: %s", source.path, describe_streams(container), choice)

@@ -1,0 +1,51 @@
+"""Hearing new recordings with a CNN model: the batch job that gives its features, for `predict` and `classify-film`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from muemo_cli.api.extract_audio import cutting
+from muemo_cli.arrays import Array
+from muemo_cli.batch.run import Job
+from muemo_cli.features.audio.clip import Unmeasurable
+from muemo_cli.features.audio.extractor import Cutting
+from muemo_cli.features.audio.mel_image import NO_SOUND
+from muemo_cli.features.audio.tape import Tape
+from muemo_cli.learn.cnn.predictor import CnnPredictor, network_of
+from muemo_cli.learn.familiarity import Familiarity
+from muemo_cli.learn.model import Model
+from muemo_cli.tables.rows import Rows, Source
+from muemo_cli.tables.times import Span
+
+
+@dataclass(frozen=True)
+class CnnExtractor:
+    """Measures a network's readings of each file, window or segment."""
+
+    predictor: CnnPredictor
+    guard: Familiarity
+    cutting: Cutting
+
+    def __call__(self, source: Source) -> Rows:
+        return self.cutting.rows(source, self.predictor.features, self._measure)
+
+    def _measure(self, tape: Tape, span: Span, keep_from: float) -> Array:
+        imaging = self.predictor.imaging
+        if not (windows := imaging.windows(imaging.strip(tape, span, keep_from))):
+            raise Unmeasurable(NO_SOUND)
+        return self.predictor.readings(windows, self.guard)
+
+
+def is_cnn(model: Model) -> bool:
+    """True of a model whose features only its own network can give."""
+    return isinstance(model.heads[0].predictor, CnnPredictor)
+
+
+def cnn_job(model: Model, sources: Sequence[Source], **cuts: Any) -> Job:
+    """The work of getting a CNN model's features for `sources`. `cuts` are the options of `extract_audio.cutting`."""
+    predictor, guard = model.heads[0].predictor, model.guard
+    assert isinstance(predictor, CnnPredictor)
+    assert isinstance(guard, Familiarity)
+    extractor = CnnExtractor(predictor, guard, cutting(sources, **cuts))
+    network_of(predictor)  # a missing extra is then one error, and forked workers share one copy
+    return Job(sources, extractor, {name: cuts.get(name) for name in ("window", "hop")})

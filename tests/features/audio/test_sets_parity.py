@@ -1,0 +1,110 @@
+"""The sets against the tools that define them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.signal
+import soundfile
+
+from benchmarks import audio_sets_references as references
+from muemo_cli.features.audio.clip import Clip
+from muemo_cli.features.audio.mir import filters, peaks
+from muemo_cli.features.audio.sets import feature_set
+
+RATE = 44100
+
+
+def tune(seed, seconds=4.0):
+    """Random decaying notes with overtones and a drum, over faint noise."""
+    rng = np.random.default_rng(seed)
+    samples = rng.normal(0, 10 ** rng.uniform(-3.5, -2), int(seconds * RATE))
+    time = np.arange(RATE // 2) / RATE
+    for start in np.arange(0, seconds, rng.uniform(0.2, 0.6)):
+        hertz = rng.uniform(430, 450) * 2 ** (rng.integers(-20, 12) / 12)
+        note = sum(np.sin(2 * np.pi * hertz * k * time) * rng.random() / k for k in range(1, 7)) * np.exp(-6 * time)
+        note += rng.normal(0, 0.3, len(time)) * np.exp(-60 * time)
+        part = samples[int(start * RATE) :][: len(note)]
+        part += rng.uniform(0.02, 0.2) * note[: len(part)]
+    return Clip(samples.astype(np.float32), RATE)
+
+
+@pytest.fixture(params=["synthetic", "film"])
+def clips(request):
+    if request.param == "synthetic":
+        # 7.02 s makes 140.4 ReplayGain frames, where counting the last one moves the percentile.
+        return [tune(seed, seconds) for seed, seconds in enumerate((4, 4.5, 5.3, 7.02, 6.99))]
+    folder = request.getfixturevalue("data") / "soundtracks" / "audio"
+    return [references.read_clip(path, 8) for path in sorted(folder.glob("*.mp3"))[::50]]
+
+
+def too_far(name, clips, expected):
+    errors = references.errors([references.measured(name, clip) for clip in clips], expected)
+    return {column: error for column, error in errors.items() if not error < 1e-3}
+
+
+def test_librosa_matches_the_nine_calls(clips):
+    assert too_far("librosa", clips, [references.librosa_values(clip.at(22050)) for clip in clips]) == {}
+
+
+def test_essentia_matches_music_extractor(clips, tmp_path):
+    pytest.importorskip("essentia")
+    expected = []
+    for clip in clips:
+        soundfile.write(tmp_path / "clip.wav", clip.at(RATE), RATE, "FLOAT")
+        expected.append(references.essentia_values(tmp_path / "clip.wav"))
+    others = {one.name.split("_")[2] for one in feature_set("essentia").features if one.name not in expected[0]}
+    assert others <= {"irregularity", "lowenergy", "hcdf", "tempo", "bpm"}
+    assert len(expected[0]) >= 521
+    assert too_far("essentia", clips, expected) == {}
+
+
+def test_mir_sets_match_mirtoolbox(data):
+    loose = ("tempo", "attack", "fluctuation", "pitch", "period")
+    for name, (ours, theirs) in references.mirtoolbox_pairs(data).items():
+        assert np.corrcoef(ours, theirs)[0, 1] >= (0.95 if any(word in name for word in loose) else 0.98), name
+        assert np.median(ours / theirs) == pytest.approx(1, abs=0.04), name
+
+
+def test_pitch_channels_match_scipy():
+    samples = tune(0, 1).samples
+    low = scipy.signal.butter(4, [70, 1000], "band", fs=RATE, output="sos")
+    high = scipy.signal.butter(2, [1000, 10000], "band", fs=RATE, output="sos")
+    rectified = np.maximum(scipy.signal.sosfilt(high, samples), 0)
+    expected = scipy.signal.sosfilt(low, [samples, rectified])
+    np.testing.assert_allclose(filters.pitch_channels(samples, RATE), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_peaks_match_scipy(seed):
+    curves = np.random.default_rng(seed).normal(size=(3, 400)).cumsum(axis=1).astype(np.float32)
+    for ends in (False, True):
+        starts, places = peaks.peaks(curves, 0.05, ends=ends)
+        for row, curve in enumerate(curves):
+            padded = np.pad(curve, int(ends), constant_values=curves.min())
+            expected = scipy.signal.find_peaks(padded, prominence=0.05 * np.ptp(curves))[0] - ends
+            assert places[starts[row] : starts[row + 1]].tolist() == expected.tolist()
+
+
+def test_numba_gets_a_private_cache_when_home_is_read_only(shell, tmp_path):
+    script = "import os, numba; os.access = lambda *_: False; import muemo_cli.features.audio.librosa_frames"
+    script += "; print(numba.config.CACHE_DIR)"
+    folder = Path(shell(f"TMPDIR=$PWD NUMBA_CACHE_DIR= python -c '{script}'").stdout.strip())
+    assert folder.parent == tmp_path
+    assert folder.stat().st_mode & 0o077 == 0
+
+
+def test_parallel_first_runs_compile_a_gufunc_only_once(shell, tmp_path):
+    (tmp_path / "twice.py").write_text(
+        "import numba\n"
+        "from muemo_cli.compiled import ensure_cache\n"
+        "ensure_cache()\n"
+        "@numba.guvectorize(['void(float64[:], float64[:])'], '(n)->(n)', cache=True)\n"
+        "def twice(x, y):\n"
+        "    y[:] = 2 * x\n"
+        "print(twice([1.0, 2.0]))\n"
+    )
+    line = "export NUMBA_DEBUG_CACHE=1; python twice.py >a & python twice.py >b & wait; cat a b; python twice.py"
+    output = shell(line).stdout
+    assert output.count("[2. 4.]") == 3
+    assert output.count("data saved") == 2  # the kernel and its wrapper
