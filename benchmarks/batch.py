@@ -21,11 +21,13 @@ def measure(path):
 _OURS = """
 from muemo_cli import write_table
 from muemo_cli.batch.inputs import find_sources
-from muemo_cli.batch.run import Job, run_jobs
+from muemo_cli.batch.options import BatchOptions
+from muemo_cli.batch.run import run_jobs
+from muemo_cli.tables.rows import Job
 from muemo_cli.tables.rows import Rows
 def extractor(source):
     return Rows(NAMES, measure(source.path)[None])
-options = {"jobs": 2, "output": sys.argv[2]} | json.loads(sys.argv[3])
+options = BatchOptions(**{"jobs": 2, "output": sys.argv[2]} | json.loads(sys.argv[3]))
 sources = find_sources(sys.argv[1], {"lyrics": [".txt"]}, options)
 write_table(run_jobs([Job(sources, extractor)], options)[0], sys.argv[2])
 """

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from muemo_cli.api.extract_audio import job
 from muemo_cli.arrays import Array
+from muemo_cli.features.audio.job import job
 from muemo_cli.features.audio.sets.emotion import SET
 from muemo_cli.film.bundled import MODEL_PATH, bundled_model
 from muemo_cli.film.emotions import RATINGS

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.api.extract_audio import audible_sources
-from muemo_cli.api.predict import given_table
 from muemo_cli.arrays import Array
-from muemo_cli.batch.inputs import Paths, as_paths
+from muemo_cli.batch.inputs import Paths, as_paths, audible_sources, given_table
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.film.judge import SHARES, model_targets
@@ -20,12 +18,14 @@ from muemo_cli.film.soundtrack import Fragment
 from muemo_cli.film.words import why_blank
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.model_file import load_model
+from muemo_cli.options import keywords
 from muemo_cli.tables.columns import Names, matrix, without_failures
 from muemo_cli.tables.files import PathLike
 from muemo_cli.tables.metadata import with_step
 from muemo_cli.tables.read import TableLike
 
 
+@keywords
 def classify_film(
     inputs: Paths | pa.Table,
     *,
@@ -47,7 +47,7 @@ def classify_film(
     export: PathLike | Sequence[PathLike] | None = None,
     report: PathLike | None = None,
     plot: PathLike | None = None,
-    **batch: Unpack[BatchOptions],
+    batch: BatchOptions,
 ) -> pa.Table:
     """Shares of the nine film emotions, and the top three with their colours. What is not music gets none.
 
@@ -63,7 +63,7 @@ def classify_film(
         raise UsageError("--timeline finds its own passages, so it cannot go with --window, --hop or --segments")
     if segments is not None and (start is not None or duration is not None):
         raise UsageError("choose either --segments or --start and --duration")
-    if batch.get("shard") and (find or like or export or report or plot):
+    if batch.shard and (find or like or export or report or plot):
         raise UsageError("a shard is part of a library; search or draw the folder of shards once they are all done")
     loaded = model if model is None or isinstance(model, Model) else load_model(model)
     if loaded:
@@ -124,7 +124,9 @@ def _wanted(find: Names | None, like: PathLike | None, top: int | None, listener
         return None
     if Path(like).is_dir():
         raise UsageError(f"--like takes one recording, but {like} is a folder")
-    example = replace(listener, fragment=Fragment()).score(audible_sources(like, {}), {}, window=None)
+    example = replace(listener, fragment=Fragment()).score(
+        audible_sources(like, BatchOptions()), BatchOptions(), window=None
+    )
     shares = matrix(example, SHARES)
     if np.isnan(shares).all():
         raise MuemoError(f"--like {like} has no emotion to match: {why_blank(example.to_pylist()[0])}")

@@ -14,15 +14,15 @@ from muemo_cli.evaluate.problem import FEWEST_ROWS, Problem, labelled_table, pro
 from muemo_cli.evaluate.scoring import Row, rows_as_table, set_names
 from muemo_cli.evaluate.splitting import Scheme
 from muemo_cli.evaluate.targets import check_task
+from muemo_cli.kinds import PREFIXES, SUFFIXES
 from muemo_cli.learn.correlations import CORRECTIONS
 from muemo_cli.learn.learners import Params, choices
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.model_file import load_model
 from muemo_cli.learn.transforms import moments
 from muemo_cli.messages import count, log
-from muemo_cli.tables.columns import BOOKKEEPING, KEYS, PREFIXES, Names, need_column, split_names
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, Names, need_column, split_names
 from muemo_cli.tables.files import PathLike
-from muemo_cli.tables.ids import SUFFIXES
 from muemo_cli.tables.metadata import metadata, with_metadata, with_step
 from muemo_cli.tables.read import TableLike
 from muemo_cli.tables.recipe import unreduced

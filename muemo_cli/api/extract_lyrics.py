@@ -1,10 +1,10 @@
 """`extract-lyrics`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import pyarrow as pa
 
@@ -12,23 +12,21 @@ from muemo_cli.batch.extraction import run_extraction
 from muemo_cli.batch.fingerprint import stamp
 from muemo_cli.batch.inputs import Paths, as_paths, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
-from muemo_cli.batch.run import Job
 from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
-from muemo_cli.features.lyrics.features import VERSION, builtin_features, text_features
+from muemo_cli.features.lyrics.job import job
+from muemo_cli.kinds import SUFFIXES
 from muemo_cli.messages import count, log
+from muemo_cli.options import keywords
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, find_column, need_column, plain, set_column, without_failures
 from muemo_cli.tables.files import PathLike
-from muemo_cli.tables.ids import ID_HEADERS, SUFFIXES, with_id_column
-from muemo_cli.tables.labels import align_ids, attach_labels, naming, read_labels, read_segments, spans_by_id
+from muemo_cli.tables.ids import ID_HEADERS, with_id_column
+from muemo_cli.tables.labels import align_ids, attach_labels, naming, read_labels
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.read import TableLike, is_table_path, read_table
-from muemo_cli.tables.registry import Feature
-from muemo_cli.tables.rows import Source, arrange
-from muemo_cli.tables.times import check_window
-
-LANGUAGES = ("auto", "en", "zh", "other")
+from muemo_cli.tables.rows import Job, Source, arrange
 
 
+@keywords
 def extract_lyrics(
     paths: Paths | pa.Table,
     *,
@@ -45,7 +43,7 @@ def extract_lyrics(
     top_words: bool = False,
     by: str | None = None,
     top: int = 30,
-    **batch: Unpack[BatchOptions],
+    batch: BatchOptions,
 ) -> pa.Table:
     """`lyrics_*` features of .txt and .lrc files, or of a table's `text_column`: a row per song, window or segment.
 
@@ -56,7 +54,7 @@ def extract_lyrics(
         raise UsageError("--by goes with --top-words")
     if show_text and top_words:
         raise UsageError("give either --show-text or --top-words")
-    if top_words and (batch.get("shard") or window or segments is not None):
+    if top_words and (batch.shard or window or segments is not None):
         raise UsageError("--top-words compares whole songs, all at once; leave out --window, --segments and --shard")
     known = read_labels(labels, _id_column_of(labels, id_column) if text_column else id_column)
     songs = None if text_column is None else _song_table(paths, text_column, id_column)
@@ -75,55 +73,6 @@ def extract_lyrics(
         return _top_words(table, by, top)
     _report_nulls(table)
     return with_metadata(table, content="lyrics_text", extractors=None) if show_text else table
-
-
-def job(
-    sources: Sequence[Source],
-    *,
-    window: float | None = None,
-    hop: float | None = None,
-    segments: TableLike | None = None,
-    id_column: str | None = None,
-    dictionaries: Sequence[PathLike | Mapping[str, str]] = (),
-    builtin: bool = True,
-    language: str = "auto",
-    version: int = VERSION,
-) -> Job:
-    """The work of measuring `sources`. A dictionary is a path, or its record from an earlier job's settings."""
-    from muemo_cli.features.lyrics.extractor import LyricsExtractor
-    from muemo_cli.features.lyrics.own_dictionaries import load_dictionaries
-
-    if version != VERSION:
-        raise MuemoError("the model's lyric features were defined differently in its version of muemo; train it again")
-    if language not in LANGUAGES:
-        raise UsageError(f"--language '{language}' is unknown. {suggestion(language, LANGUAGES)}")
-    check_window(window, hop)
-    own = load_dictionaries(dictionaries, [feature.name for feature in features()])
-    names = [feature.name for feature in (features() if builtin else text_features())]
-    names += [column for one in own for column in one.columns]
-    spans = None if segments is None else spans_by_id(read_segments(segments, id_column), (s.id for s in sources))
-    extractor = LyricsExtractor(tuple(names), [one.dictionary for one in own], builtin, language, window, hop, spans)
-    settings = {"window": window, "hop": hop, "builtin": builtin, "language": language, "version": VERSION}
-    return Job(sources, extractor, settings | {"dictionaries": [dict(one.record) for one in own]})
-
-
-def features() -> list[Feature]:
-    """Every lyric feature but those of the user's dictionaries."""
-    return [*text_features(), *builtin_features()]
-
-
-def self_contained(settings: Mapping[str, Any], columns: Sequence[str]) -> dict[str, Any]:
-    """A job's settings with the dictionaries behind `columns` inside them, for a model to work without their files."""
-    from muemo_cli.features.lyrics.own_dictionaries import with_content
-
-    needed = [
-        with_content(record)
-        for record in settings["dictionaries"]
-        if any(column.startswith(f"lyrics_{record['name']}_") for column in columns)
-    ]
-    if copied := [record["name"] for record in needed if "content" in record]:
-        log.warning("the model holds a copy of the dictionary %s; mind its licence if you share it", listing(copied))
-    return {**settings, "dictionaries": needed}
 
 
 _TEXT = "\0text"
@@ -192,12 +141,12 @@ def _run(work: Job, labels: pa.Table | None, batch: BatchOptions) -> pa.Table:
     """Run a job, in bundles if it is large. Shards and time limits go by single songs."""
     from muemo_cli.features.lyrics.bundles import BUNDLED_FROM, BundleExtractor, bundled
 
-    if len(work.sources) < BUNDLED_FROM or any(map(batch.get, ("shard", "timeout", "scheduler", "scheduler_file"))):
+    if len(work.sources) < BUNDLED_FROM or batch.shard or batch.timeout or batch.scheduler or batch.scheduler_file:
         return run_extraction("extract-lyrics", {"lyrics": work}, labels, batch)
     if labels is not None:
         align_ids(labels, (source.id for source in work.sources), what="labels", quiet=True)
     extractor: Any = work.extractor
-    bundles = bundled(work.sources, stamp if batch.get("output") else lambda path: None)
+    bundles = bundled(work.sources, stamp if batch.output else lambda path: None)
     work = Job(bundles, BundleExtractor(extractor), work.settings)
     return attach_labels(run_extraction("extract-lyrics", {"lyrics": work}, None, batch), labels)
 

@@ -3,36 +3,31 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from muemo_cli.batch.extraction import run_extraction
 from muemo_cli.batch.inputs import Paths, as_paths, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
-from muemo_cli.batch.run import Job
-from muemo_cli.errors import MuemoError, UsageError, cause
-from muemo_cli.features.physio.features import VERSION, physio_features
+from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.features.physio.job import features, job
 from muemo_cli.features.physio.plans import (
-    Row,
-    playlist_by_session,
-    read_playlist,
-    segments_by_session,
     with_usual_headers,
 )
 from muemo_cli.features.physio.sessions import Pattern, Session, is_pattern, session_of
 from muemo_cli.features.physio.settings import Pairs, checked
+from muemo_cli.kinds import SUFFIXES
 from muemo_cli.messages import count, log
+from muemo_cli.options import keywords
 from muemo_cli.tables.columns import Names
 from muemo_cli.tables.files import PathLike, check_output
-from muemo_cli.tables.ids import SUFFIXES
 from muemo_cli.tables.labels import attach_labels, naming, read_labels
-from muemo_cli.tables.metadata import with_metadata, with_step
+from muemo_cli.tables.metadata import with_step
 from muemo_cli.tables.read import TableLike, read_table
-from muemo_cli.tables.registry import Feature
-from muemo_cli.tables.rows import Source
 from muemo_cli.tables.times import Span
 
 if TYPE_CHECKING:
@@ -43,6 +38,7 @@ _TEXT = tuple(suffix + packed for packed in ("", ".gz") for suffix in (".csv", "
 _PICTURES = (".png", ".pdf", ".svg")
 
 
+@keywords
 def extract_physio(
     paths: Paths,
     *,
@@ -66,7 +62,7 @@ def extract_physio(
     plot: PathLike | None = None,
     labels: TableLike | None = None,
     id_column: str | None = None,
-    **batch: Unpack[BatchOptions],
+    batch: BatchOptions,
 ) -> pa.Table:
     """`physio_*` features of physiological recordings: a row per recording, excerpt, window or bar.
 
@@ -83,12 +79,13 @@ def extract_physio(
         raise UsageError("--playlist names the events of --trigger or --markers; add one of those")
     if bars is not None and window is not None:
         raise UsageError("cut either by --window or by --bars, not both")
-    if average_participants and batch.get("shard"):
+    if average_participants and batch.shard:
         raise UsageError("a shard holds only some of the participants; --average-participants needs them all")
     known = _read_labels(labels, id_column)
     sessions = _sessions(as_paths(paths), pattern, [segments, playlist, labels], batch)
     own = _bars(bars) if bars is not None else None
-    work = job(sessions, segments=segments, playlist=playlist, bars=own, plot=plot, id_column=id_column, **options)
+    draw = None if plot is None else partial(_Pictures.checked, Path(plot))
+    work = job(sessions, segments=segments, playlist=playlist, bars=own, draw=draw, id_column=id_column, **options)
     personal = known is not None and not {"participant", "trial"}.isdisjoint(known.column_names)
     later = known if average_participants and not personal else None
     table = _in_order(run_extraction("extract-physio", {"physio": work}, known if later is None else None, batch))
@@ -97,74 +94,6 @@ def extract_physio(
     from muemo_cli.features.physio import average
 
     return attach_labels(with_step(average.average_participants(table), "average-participants"), later)
-
-
-def job(
-    sources: Sequence[Source],
-    *,
-    segments: TableLike | None = None,
-    playlist: TableLike | list[Row] | None = None,
-    bars: Mapping[str, Sequence[Span]] | None = None,
-    id_column: str | None = None,
-    plot: PathLike | None = None,
-    version: int = VERSION,
-    **options: Any,
-) -> Job:
-    """The work of measuring `sources`. `options` are those of `physio.settings.checked`.
-
-    The settings keep the stimuli's bars, and a playlist that is everybody's. They keep nothing about a participant.
-    """
-    from muemo_cli.features.physio.extractor import PhysioExtractor
-
-    if version != VERSION:
-        raise MuemoError("the model's physio features were defined differently in its version of muemo; train it again")
-    settings, sessions = checked(**options), [session_of(source) for source in sources]
-    if segments is not None:
-        settings, playlist = replace(settings, trigger=[], markers=None, edge=None, delay=0.0, duration=None), None
-    if isinstance(playlist, list):
-        heard = pa.Table.from_pylist(playlist)
-    else:
-        heard = None if playlist is None else read_playlist(playlist, id_column)
-    bars = None if settings.window else bars
-    extractor = PhysioExtractor(
-        settings,
-        None if segments is None else segments_by_session(segments, sessions, id_column),
-        None if heard is None else playlist_by_session(heard, sessions),
-        bars,
-        None if plot is None else _Pictures.checked(Path(plot), sessions),
-    )
-    shared = heard.to_pylist() if heard is not None and "participant" not in heard.column_names else None
-    return Job(sessions, extractor, asdict(settings) | {"playlist": shared, "bars": bars, "version": VERSION})
-
-
-def features() -> list[Feature]:
-    """Every physiological feature."""
-    return physio_features()
-
-
-def describe(path: Path) -> pa.Table:
-    """A recording's channels, with the role that each would be given, and then its markers."""
-    from muemo_cli.features.physio.read import read_recording
-    from muemo_cli.features.physio.roles import candidates
-
-    try:
-        recording = read_recording(path)
-    except (MuemoError, OSError) as error:
-        raise MuemoError(f"{path}: {cause(error)}") from error
-    found = candidates(recording.channels).items()
-    roles = {one.number: role + " (ambiguous)" * (len(same) > 1) for role, same in found for one in same}
-    rows: list[dict[str, Any]] = [
-        {"kind": "channel", "number": one.number, "name": one.name, "role": roles.get(one.number)}
-        | {"rate": one.rate, "unit": one.unit or None, "time": None, "seconds": one.rate and one.size / one.rate}
-        for one in recording.channels
-    ]
-    rows += [
-        {"kind": "marker", "number": number, "name": marker.text, "time": marker.time, "seconds": marker.duration}
-        for number, marker in enumerate(recording.markers, 1)
-    ]
-    types = {"kind": "string", "number": "int64", "name": "string", "role": "string", "rate": "double"}
-    types |= {"unit": "string", "time": "double", "seconds": "double"}
-    return with_metadata(pa.Table.from_pylist(rows, pa.schema(types)), content="channels")
 
 
 def _read_labels(labels: TableLike | None, id_column: str | None) -> pa.Table | None:
@@ -185,14 +114,14 @@ def _sessions(
     plain = [] if pattern else [path for path in paths if not is_pattern(path)]
     sessions: list[Session] = []
     for one in patterns:
-        files = find_sources(one.folder, {"physio": (one.suffix,)}, batch | {"files_from": None, "root": None})
+        files = find_sources(one.folder, {"physio": (one.suffix,)}, replace(batch, files_from=None, root=None))
         sessions += one.sessions(source.path for source in files)
-    if plain or not patterns or batch.get("files_from"):
+    if plain or not patterns or batch.files_from:
         # The output is checked below, against only the files that are read.
         found = find_sources(
             plain,
             {"physio": (*SUFFIXES["physio"], *_TEXT)},
-            batch | {"output": None, "resume": False, "retry_failed": False},
+            replace(batch, output=None, resume=False, retry_failed=False),
         )
         named = {os.path.realpath(path) for path in plain}
         tabled = {os.path.realpath(table) for table in tables if isinstance(table, str | os.PathLike)}
@@ -201,7 +130,7 @@ def _sessions(
             texts = [
                 one for one in kept if one.path.name.lower().endswith(_TEXT) and os.path.realpath(one.path) not in named
             ]
-            if texts and not batch.get("files_from"):
+            if texts and not batch.files_from:
                 log.warning(
                     "passing over %s beside .acq or EDF recordings; name any that is one",
                     count(len(texts), "text file"),
@@ -209,7 +138,7 @@ def _sessions(
                 kept = [source for source in kept if source not in texts]
         if not kept:
             raise MuemoError("found no recordings, only the tables that were given as options")
-        if output := batch.get("output"):
+        if output := batch.output:
             check_output(Path(output), (source.path for source in kept))
         sessions += map(session_of, kept)
     refuse_shared_ids(sessions)
@@ -219,7 +148,7 @@ def _sessions(
 def _bars(stimuli: Paths) -> dict[str, list[Span]]:
     from muemo_cli.features.midi.bars import bar_spans
 
-    sources = find_sources(stimuli, {"midi": SUFFIXES["midi"]}, {})
+    sources = find_sources(stimuli, {"midi": SUFFIXES["midi"]}, BatchOptions())
     refuse_shared_ids(sources)
     bars = {}
     for source in sources:

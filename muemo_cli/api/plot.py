@@ -13,6 +13,7 @@ from muemo_cli.api.explain import explain, is_model
 from muemo_cli.api.reduce import rfe_curve
 from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
 from muemo_cli.evaluate.targets import spellings
+from muemo_cli.kinds import PREFIXES
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.steps import matches
 from muemo_cli.messages import log
@@ -23,7 +24,6 @@ from muemo_cli.report.figures.saving import rendered, styled, undrawable
 from muemo_cli.tables.columns import (
     BOOKKEEPING,
     KEYS,
-    PREFIXES,
     Names,
     feature_columns,
     find_column,

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from muemo_cli.batch.extraction import KINDS, kind_module
+from muemo_cli.kinds import KINDS, SUFFIXES
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.model_file import load_model
 from muemo_cli.tables.columns import Names, split_names
-from muemo_cli.tables.ids import SUFFIXES
 from muemo_cli.tables.metadata import with_metadata
 from muemo_cli.tables.read import TableLike, read_table
 
@@ -23,14 +22,16 @@ def show(source: TableLike | Model) -> pa.Table:
         if name.endswith(".muemo"):
             return _targets(load_model(source))
         if name.endswith(SUFFIXES["physio"]):
-            return kind_module("physio").describe(Path(source))
+            from muemo_cli.features.physio.job import describe
+
+            return describe(Path(source))
     return read_table(source)
 
 
 def list_features(features: Names | None = None) -> pa.Table:
     """The registry: each feature's name, unit, meaning, musical element and family, or those matching some globs."""
     globs = split_names(features) or ["*"]
-    every = (feature for kind in KINDS for feature in kind_module(kind).features())
+    every = (feature for kind in KINDS.values() for feature in kind.features())
     rows = [feature._asdict() for feature in every if any(fnmatchcase(feature.name, glob) for glob in globs)]
     return with_metadata(pa.Table.from_pylist(rows), content="registry")
 

@@ -110,7 +110,7 @@ def train(
     replayable = posed[0].recipe.steps or not described.get("recipe", {}).get("steps")
     extractors = described.get("extractors", {}) if replayable else {}
     if extractors.get("lyrics", {}).get("dictionaries"):
-        from muemo_cli.api.extract_lyrics import self_contained
+        from muemo_cli.features.lyrics.job import self_contained
 
         extractors["lyrics"] = self_contained(extractors["lyrics"], largest.features)
     return Model(list(largest.features), heads, Familiarity.fit(largest.x), extractors, about)

@@ -1,40 +1,26 @@
-"""What the `extract*` commands share: one job per kind of feature, joined into one table.
-
-Each kind has a module, `extract_<kind>`, with two functions besides its command:
-
-- `job(sources, *, window, hop, segments, **own) -> Job`, whose `settings` hold the keyword arguments that would
-  make the same features again, for `predict` to replay;
-- `features() -> list[Feature]`, its part of the registry.
-"""
+"""What the `extract*` commands share: one job per kind of feature, joined into one table."""
 
 from collections.abc import Mapping
 from functools import reduce
-from importlib import import_module
-from types import ModuleType
+from typing import Any
 
 import pyarrow as pa
 
 from muemo_cli.batch.options import BatchOptions
-from muemo_cli.batch.run import Job, run_jobs
+from muemo_cli.batch.run import run_jobs
 from muemo_cli.errors import UsageError
+from muemo_cli.kinds import KINDS
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, set_column
 from muemo_cli.tables.ids import match_ids
 from muemo_cli.tables.join import join, sort_by_id
-from muemo_cli.tables.labels import align_ids, attach_labels
+from muemo_cli.tables.labels import align_ids, attach_labels, read_segments
 from muemo_cli.tables.metadata import metadata, with_metadata, with_step
-from muemo_cli.tables.rows import arrange
-
-KINDS = ("audio", "midi", "lyrics", "physio")
-
-
-def kind_module(kind: str) -> ModuleType:
-    """The module that extracts one of `KINDS`."""
-    return import_module(f"muemo_cli.api.extract_{kind}")
+from muemo_cli.tables.rows import Job, Source, arrange
 
 
 def run_extraction(command: str, jobs: Mapping[str, Job], labels: pa.Table | None, options: BatchOptions) -> pa.Table:
     """Run a job for each kind, and put the kinds and the labels side by side."""
-    sharded = bool(options.get("shard"))
+    sharded = bool(options.shard)
     if sharded and "physio" in jobs and len(jobs) > 1:
         raise UsageError(
             "a physiological recording pairs with excerpts in every shard; "
@@ -50,7 +36,7 @@ def run_extraction(command: str, jobs: Mapping[str, Job], labels: pa.Table | Non
     settings = {kind: job.settings for kind, job in jobs.items()}
     table = with_step(with_metadata(tables[0], content="features", extractors=settings), command, **settings)
     if sharded and "physio" in jobs:  # whose columns go in the registry's order, not in that of their arrival
-        names = [feature.name for feature in kind_module("physio").features()]
+        names = [feature.name for feature in KINDS["physio"].features()]
         table = with_metadata(table, shard=metadata(table)["shard"] | {"columns": [[0, 0, names]]})
     if sharded and labels is not None:
         return _labelled_shard(table, labels, aligned="physio" not in jobs)
@@ -76,3 +62,39 @@ def _labelled_shard(table: pa.Table, labels: pa.Table, *, aligned: bool) -> pa.T
     for name in added:
         table = set_column(table, name, pa.nulls(table.num_rows, labels[name].type))
     return with_metadata(arrange(table), labels=added)
+
+
+def jobs_by_kind(sources: list[Source], settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Job]:
+    """A job for each kind in `settings` that has files. A MIDI file stands in for a missing recording."""
+    jobs = {}
+    if "physio" in settings and (recordings := [source for source in sources if source.kind == "physio"]):
+        jobs["physio"] = KINDS["physio"].job(recordings, **settings["physio"])
+    segments: pa.Table | None = None
+    for kind, options in settings.items():
+        own = [source for source in sources if source.kind == kind or (kind, source.kind) == ("audio", "midi")]
+        if kind == "physio" or not own:
+            continue
+        if "physio" in jobs and _marks_excerpts(jobs["physio"]):
+            options = {**options, "segments": None}
+        if options.get("segments") is not None:
+            if segments is None:  # matched once, against every kind: an excerpt need not have a file of each
+                given = read_segments(options["segments"], options.get("id_column"))
+                segments = align_ids(given, (source.id for source in sources), what="segments")
+            own, share = _with_segments(own, segments)
+            options = {**options, "segments": share, "id_column": None}
+        if own:
+            jobs[kind] = KINDS[kind].job(own, **options)
+    return {kind: jobs[kind] for kind in settings if kind in jobs}
+
+
+def _marks_excerpts(physio: Job) -> bool:
+    """True if the segments say when each excerpt was heard, on a recording's clock. They then cut nothing else."""
+    extractor: Any = physio.extractor
+    return any(not row["part"] for rows in (extractor.segments or {}).values() for row in rows)
+
+
+def _with_segments(sources: list[Source], segments: pa.Table) -> tuple[list[Source], pa.Table]:
+    """The sources that have segments, and the segments that have sources."""
+    named = segments["id"].to_pylist()
+    shared = {source.id for source in sources}.intersection(named)
+    return [source for source in sources if source.id in shared], segments.filter([name in shared for name in named])

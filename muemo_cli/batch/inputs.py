@@ -10,14 +10,19 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from muemo_cli.batch.options import BatchOptions, check_options
+import pyarrow as pa
+
+from muemo_cli.batch.options import BatchOptions
 from muemo_cli.errors import MuemoError, UsageError, listing
+from muemo_cli.kinds import SUFFIXES
 from muemo_cli.tables.files import PathLike, check_output, decode_text
+from muemo_cli.tables.read import is_table_path, read_table
 from muemo_cli.tables.rows import Source, as_text
 
 Paths = PathLike | Iterable[PathLike]
 """A file or folder, or several."""
 
+AUDIBLE = {kind: SUFFIXES[kind] for kind in ("audio", "midi")}
 MAX_LIST_BYTES = 2**29
 # LICENSE-MIT.txt is paperwork, but "License to Kill.txt" is a song.
 _PAPERWORK = re.compile(
@@ -31,14 +36,32 @@ def as_paths(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
 
 
+def given_table(inputs: Paths | pa.Table) -> pa.Table | None:
+    """The table that `inputs` is or names; None if they are media files."""
+    if isinstance(inputs, pa.Table):
+        return read_table(inputs)
+    paths = as_paths(inputs)
+    if not any(is_table_path(path) for path in paths):
+        return None
+    if len(paths) > 1:
+        raise UsageError("give either one table or media files; `muemo merge` joins tables")
+    return read_table(paths[0])
+
+
+def audible_sources(paths: Paths, options: BatchOptions) -> list[Source]:
+    """The inputs that have a sound."""
+    from muemo_cli.features.audio.job import recordings_first
+
+    return recordings_first(find_sources(paths, AUDIBLE, options))
+
+
 def find_sources(paths: Paths, suffixes: Mapping[str, Sequence[str]], options: BatchOptions) -> list[Source]:
     """The inputs, in order of id. `suffixes` gives the extensions of each kind that is wanted.
 
     Folders are searched for those extensions. A file named by itself is always an input, of the first kind if its
     extension says nothing, so that it gets a row even when it is missing or unreadable.
     """
-    check_options(options)
-    named = as_paths(paths) + listed_paths(options.get("files_from"))
+    named = as_paths(paths) + listed_paths(options.files_from)
     if not named:
         raise UsageError("name at least one file or folder, or give a list of them with --files-from")
     if Path("-") in named:
@@ -56,7 +79,7 @@ def find_sources(paths: Paths, suffixes: Mapping[str, Sequence[str]], options: B
     if not found:
         wanted = listing((suffix for kind in suffixes.values() for suffix in kind[:4]), 16)
         raise MuemoError(f"found nothing to read in {listing(named)}; muemo looks for files such as {wanted}")
-    if output := options.get("output"):
+    if output := options.output:
         check_output(Path(output), (source.path for source in found.values()))
     return sorted(found.values(), key=lambda source: (source.id, str(source.path)))
 
@@ -132,12 +155,12 @@ def _suffix(name: str, known: Container[str]) -> str:
 
 
 def _id(path: Path, below: str, suffix: str, options: BatchOptions) -> str:
-    if (root := options.get("root")) is not None:
+    if (root := options.root) is not None:
         whole, base = os.path.abspath(path), os.path.join(os.path.abspath(root), "")
         if not whole.startswith(base):
             raise UsageError(f"{path} is not below --root {root}")
         below = whole.removeprefix(base).replace(os.sep, "/")
-    elif options.get("id") == "path":
+    elif options.id == "path":
         below = path.as_posix()
-    name = below if options.get("id") == "path" else below[: len(below) - len(suffix)]
+    name = below if options.id == "path" else below[: len(below) - len(suffix)]
     return unicodedata.normalize("NFC", as_text(name))

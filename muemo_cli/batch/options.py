@@ -1,42 +1,62 @@
-"""The options of every command that reads many files."""
+"""The options of every command that spreads work or reads many files."""
 
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
 
 from muemo_cli.errors import UsageError
-from muemo_cli.tables.files import PathLike, is_stream
+from muemo_cli.options import Options, option
 
 MAX_SHARDS = 100_000
 
 
-class BatchOptions(TypedDict, total=False):
-    """Keyword arguments shared by `extract*`, `predict` and `classify_film`."""
+@dataclass(kw_only=True)
+class Cluster(Options):
+    """Where the work runs: the arguments of `executor`."""
 
-    files_from: PathLike | Sequence[PathLike] | None
-    """More inputs: a file (or `-`) that lists them, one per line or NUL-separated, or else the list itself."""
-    root: PathLike | None
-    """Ids are paths below this folder."""
-    id: str
-    """`name` (the default), or `path` for ids that are whole paths with their extensions."""
-    jobs: int | None
-    """Worker processes; all usable cores by default."""
-    scheduler: str | None
-    """The address of a Dask scheduler whose workers are to read the files."""
-    scheduler_file: PathLike | None
-    """The file in which a Dask scheduler wrote its address."""
-    shard: str | None
-    """`I/N`: read only the I-th of N shares of the inputs."""
-    timeout: float | None
-    """Seconds that one file may take."""
-    output: PathLike | None
-    """Where the caller will write the table. It is never taken for an input, and progress is saved beside it."""
-    resume: bool
-    """Reuse the results saved beside `output`, for the files that have not changed."""
-    retry_failed: bool
-    """Resume, and also try again the files that failed."""
+    jobs: int | None = option(None, "N", "Cores to use; all by default.", flags=("--jobs", "-j"), least=1)
+    scheduler: str | None = option(None, "ADDRESS", "Run on this Dask scheduler's workers: tcp://HOST:8786.")
+    scheduler_file: str | Path | None = option(
+        None, "FILE", "Run on the Dask scheduler that wrote this file.", kind=Path
+    )
+
+
+@dataclass(kw_only=True)
+class BatchOptions(Cluster):
+    """A run over many files."""
+
+    files_from: str | Path | Sequence[str | Path] | None = option(
+        None, "FILE", "Also read the paths listed here (- for stdin), by line or NUL.", kind=Path
+    )
+    root: str | Path | None = option(None, "FOLDER", "Ids are paths below this folder.", kind=Path)
+    id: str = option("name", "name|path", "With 'path', an id is a file's whole path.")
+    shard: str | None = option(None, "I/N", "Do the I-th of N shares of the inputs. -o may be a folder.")
+    output: str | Path | None = option(
+        None, "FILE", "Where you will write the table; progress is saved beside it.", kind=Path
+    )
+    resume: bool = option(False, None, "Do only the files that -o's last run has not done.")
+    retry_failed: bool = option(False, None, "Resume, and try the failed files again.")
+    timeout: float | None = option(None, "SECONDS", "Give up on a file after this long.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.id not in ("name", "path"):
+            raise UsageError("--id must be 'name' or 'path'")
+        if self.shard is not None:
+            parse_shard(self.shard)
+        if self.timeout is not None and not 0 < self.timeout < math.inf:
+            raise UsageError("--timeout must be a positive number of seconds")
+        if (self.resume or self.retry_failed) and not self.output_file:
+            raise UsageError("--resume and --retry-failed need -o FILE, since progress is saved beside the output")
+
+    @property
+    def output_file(self) -> Path | None:
+        """The output, if it is an ordinary file, beside which progress can be saved."""
+        from muemo_cli.tables.files import is_stream
+
+        return Path(self.output).resolve() if self.output and not is_stream(Path(self.output)) else None
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -47,23 +67,3 @@ def parse_shard(text: str) -> tuple[int, int]:
             f"--shard takes I/N, such as 3/64, with I from 1 to N and N up to {MAX_SHARDS:,}; not '{text}'"
         )
     return int(match[1]), int(match[2])
-
-
-def output_file(options: BatchOptions) -> Path | None:
-    """The output, if it is an ordinary file, beside which progress can be saved."""
-    output = options.get("output")
-    return Path(output).resolve() if output and not is_stream(Path(output)) else None
-
-
-def check_options(options: BatchOptions) -> None:
-    """Stop if the options make no sense."""
-    if unknown := sorted(options.keys() - BatchOptions.__optional_keys__):
-        raise TypeError(f"unexpected keyword argument '{unknown[0]}'")
-    if options.get("id", "name") not in ("name", "path"):
-        raise UsageError("--id must be 'name' or 'path'")
-    if (shard := options.get("shard")) is not None:
-        parse_shard(shard)
-    if (timeout := options.get("timeout")) is not None and not 0 < timeout < math.inf:
-        raise UsageError("--timeout must be a positive number of seconds")
-    if (options.get("resume") or options.get("retry_failed")) and not output_file(options):
-        raise UsageError("--resume and --retry-failed need -o FILE, since progress is saved beside the output")

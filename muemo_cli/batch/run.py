@@ -5,9 +5,9 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
@@ -16,29 +16,19 @@ from muemo_cli.batch.executor import inline, pooled
 from muemo_cli.batch.fingerprint import digest, fingerprint, stamp
 from muemo_cli.batch.journal import Journal, Packed, lasting_journal, pack, passing_journal
 from muemo_cli.batch.machine import usable_cores
-from muemo_cli.batch.options import BatchOptions, check_options, output_file, parse_shard
+from muemo_cli.batch.options import BatchOptions, parse_shard
 from muemo_cli.batch.sharding import shard_of, shard_record
 from muemo_cli.errors import MuemoError
 from muemo_cli.messages import count, log, progress
 from muemo_cli.tables.files import progress_path
 from muemo_cli.tables.metadata import with_metadata
-from muemo_cli.tables.rows import Extractor, Rows, Source, as_text, rows_table
+from muemo_cli.tables.rows import Extractor, Job, Rows, Source, as_text, rows_table
 
 if TYPE_CHECKING:
     from muemo_cli.batch.pool import Outcomes
 
 _LOG_SECONDS = 300
 """How often progress is reported to a log, where there is no bar."""
-
-
-@dataclass(frozen=True)
-class Job:
-    """One extractor and the files that it is to read."""
-
-    sources: Sequence[Source]
-    extractor: Extractor
-    settings: dict[str, Any] = field(default_factory=dict)
-    """As JSON, everything that the values depend on besides the files: options, feature versions, the model."""
 
 
 class _Task(NamedTuple):
@@ -61,9 +51,8 @@ class _Results:
 
 def run_jobs(jobs: Sequence[Job], options: BatchOptions) -> list[pa.Table]:
     """One table for each job, its rows in the order of its sources. A file that fails gets an `error` row."""
-    check_options(options)
-    shard = parse_shard(text) if (text := options.get("shard")) else None
-    output, resuming = output_file(options), options.get("resume") or options.get("retry_failed")
+    shard = parse_shard(text) if (text := options.shard) else None
+    output, resuming = options.output_file, options.resume or options.retry_failed
     if output and not resuming and sum(len(job.sources) for job in jobs) < 2 and not progress_path(output).exists():
         output = None  # one file has no progress to save
     settings = [fingerprint((__version__, job.settings, job.extractor)) if output or shard else b"" for job in jobs]
@@ -74,7 +63,7 @@ def run_jobs(jobs: Sequence[Job], options: BatchOptions) -> list[pa.Table]:
         if not shard or shard_of(source.id, shard[1]) == shard[0]
     ]
     with lasting_journal(output) if output else passing_journal(len(tasks)) as journal:
-        or_failed = not options.get("retry_failed")
+        or_failed = not options.retry_failed
         left = [task for task in tasks if not (resuming and journal.has(task.key, or_failed=or_failed))]
         if resuming:
             if done := len(tasks) - len(left):
@@ -112,19 +101,19 @@ def _run(jobs: Sequence[Job], tasks: Sequence[_Task], journal: Journal, options:
     if not tasks:
         return
     extractors, items = [job.extractor for job in jobs], [(task.job, task.source) for task in tasks]
-    timeout = options.get("timeout")
+    timeout = options.timeout
     with ExitStack() as stack:
         outcomes: Outcomes
-        if options.get("scheduler") or options.get("scheduler_file"):
+        if options.scheduler or options.scheduler_file:
             from muemo_cli.batch.cluster import connect
 
-            cluster = stack.enter_context(connect(options.get("scheduler"), options.get("scheduler_file")))
+            cluster = stack.enter_context(connect(options.scheduler, options.scheduler_file))
             outcomes = cluster.outcomes(partial(_attempt_afar, extractors), items, isolated=True, timeout=timeout)
         elif len(items) == 1 and not timeout and sum(len(job.sources) for job in jobs) == 1:
             outcomes = inline(partial(_attempt, extractors), items)
         else:
             # Even one job is a process of its own, so that a crash costs one row.
-            size = min(options.get("jobs") or usable_cores(), len(items))
+            size = min(options.jobs or usable_cores(), len(items))
             outcomes = pooled(partial(_attempt, extractors), items, size, timeout)
         advance = stack.enter_context(progress("Reading files", len(tasks)))
         reported = time.monotonic()

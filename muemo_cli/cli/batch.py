@@ -5,64 +5,44 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING
 
-from typer import Exit, Option
+from typer import Exit
 
-from muemo_cli.cli.options import STDIN, Jobs
+from muemo_cli.batch.options import BatchOptions, parse_shard
+from muemo_cli.cli.options import STDIN
 from muemo_cli.cli.output import WRITTEN, Output, refuse_part_of_input
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.messages import count, log
+from muemo_cli.options import option
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from muemo_cli.batch.options import BatchOptions
-
 _FAILURES_SHOWN = 10
 
 
-@dataclass
-class Cluster:
-    """Where the work runs: the arguments of `batch.executor.executor`."""
-
-    jobs: Jobs = None
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers: tcp://HOST:8786.")
-    ] = None
-    scheduler_file: Annotated[
-        Path | None, Option(metavar="FILE", help="Run on the Dask scheduler that wrote this file.")
-    ] = None
-
-
-@dataclass
-class Batch(Cluster, Output):
+@dataclass(kw_only=True)
+class Batch(Output, BatchOptions):  # type: ignore[misc]  # in the shell, `output` is always a Path
     """A run over many files, and the table that it writes."""
 
-    files_from: Annotated[
-        Path | None, Option(metavar="FILE", help="Also read the paths listed here (- for stdin), by line or NUL.")
-    ] = None
-    root: Annotated[Path | None, Option(metavar="FOLDER", help="Ids are paths below this folder.")] = None
-    id: Annotated[str, Option(metavar="name|path", help="With 'path', an id is a file's whole path.")] = "name"
-    shard: Annotated[
-        str | None, Option(metavar="I/N", help="Do the I-th of N shares of the inputs. -o may be a folder.")
-    ] = None
-    resume: Annotated[bool, Option("--resume", help="Do only the files that -o's last run has not done.")] = False
-    retry_failed: Annotated[bool, Option("--retry-failed", help="Resume, and try the failed files again.")] = False
-    timeout: Annotated[float | None, Option(metavar="SECONDS", help="Give up on a file after this long.")] = None
-    allow_failures: Annotated[str, Option(metavar="N|N%", help="Exit with 0 if no more inputs than this fail.")] = "0"
+    allow_failures: str = option("0", "N|N%", "Exit with 0 if no more inputs than this fail.")
+
+    def __post_init__(self) -> None:
+        if self.shard is not None and self.output and self.output.is_dir():
+            index, shards = parse_shard(self.shard)
+            self.output /= f"part-{index:0{len(str(shards))}}-of-{shards}.parquet"
+        super().__post_init__()
 
     def check(self, paths: Mapping[str, list[Path]]) -> None:
-        from muemo_cli.batch.options import check_options, parse_shard
+        from muemo_cli.batch.inputs import listed_paths
         from muemo_cli.tables.write import output_format
 
         if self.shard is not None:
             index, shards = parse_shard(self.shard)
             self.shard = f"{index}/{shards}"
-            if self.output and self.output.is_dir():
-                self.output /= f"part-{index:0{len(str(shards))}}-of-{shards}.parquet"
+            if self.output:
                 paths = {**paths, "output": [self.output]}
             self.format = self.format or (None if self.output and str(self.output) != "-" else "parquet")
             if output_format(self.output or "", self.format) != "parquet" or str(self.output).endswith(".gz"):
@@ -71,7 +51,7 @@ class Batch(Cluster, Output):
         super().check({name: [p for p in own if name in WRITTEN or not p.is_dir()] for name, own in paths.items()})
         if not re.fullmatch(r"\d+|\d+(\.\d+)?%", self.allow_failures):
             raise UsageError("--allow-failures takes a number of files, such as 10, or a share, such as 2%")
-        check_options(self._options())
+        self.files_from = listed_paths(self.files_from) or None  # read only once, since it may be a pipe
         self._applied = [paths.get(name, []) for name in ("model", "labels")]
 
     def inputs(self, paths: list[Path] | None) -> list[Path]:
@@ -83,22 +63,6 @@ class Batch(Cluster, Output):
         if self.output:
             refuse_part_of_input(self.output, paths or [])
         return paths or [STDIN]
-
-    def options(self) -> dict[str, Any]:
-        """The `BatchOptions` for the API."""
-        return {**self._options(), "files_from": self._listed}
-
-    def _options(self) -> "BatchOptions":
-        from muemo_cli.batch.options import BatchOptions
-
-        return cast(BatchOptions, {name: getattr(self, name) for name in BatchOptions.__annotations__})
-
-    @cached_property
-    def _listed(self) -> list[Path] | None:
-        """The list is read only once, since it may be a pipe."""
-        from muemo_cli.batch.inputs import listed_paths
-
-        return listed_paths(self.files_from) or None
 
     def finish(self, table: "pa.Table", *, piped: str) -> None:
         """Write the table, name the inputs that failed, and exit accordingly."""

@@ -1,48 +1,51 @@
-"""Groups of options that several commands share.
-
-A command takes a group as one parameter, annotated with a dataclass whose fields are Typer options.
-"""
+"""Showing groups of options, which `muemo_cli.options` describes, to Typer."""
 
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import is_dataclass
+from dataclasses import Field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from muemo_cli.batch.machine import keep_freed_memory
+from muemo_cli.cli.output import FileOutput
+from muemo_cli.options import flat_signature, gathered, groups_of, spec_of
 
 
 def flattened(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer needs it, with each group's fields as parameters of its own.
 
-    Before the command runs, a group with a `check` method is handed every path that the user gave, by option.
+    Before the command runs, its output is handed every path that the user gave, by option.
     """
-    parameters = inspect.signature(command).parameters
-    groups: dict[str, Any] = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    groups = groups_of(command)
 
     def run(**given: Any) -> None:
         paths = {name: found for name, value in given.items() if (found := list(_paths(value)))}
-        built = {name: groups[name](**{field: given.pop(field) for field in own}) for name, own in members.items()}
+        arguments = gathered(groups, given)
         _keep_pandas_out()
         keep_freed_memory()
-        for group in built.values():
-            if hasattr(group, "check"):
+        for group in arguments.values():
+            if isinstance(group, FileOutput):
                 group.check(paths)
         try:
-            command(**given, **built)
+            command(**arguments)
             sys.stdout.flush()
         except BrokenPipeError:
             raise typer.Exit(141) from None
 
-    flat = [member for name, own in parameters.items() for member in members.get(name, {name: own}).values()]
-    flat = [member.replace(kind=member.KEYWORD_ONLY) for member in flat]
+    flat = [one.replace(kind=one.KEYWORD_ONLY) for one in flat_signature(command, _as_option).parameters.values()]
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {member.name: member.annotation for member in flat}
     return run
+
+
+def _as_option(member: "Field[Any]") -> Any:
+    if "spec" not in member.metadata:
+        return member.type
+    spec = spec_of(member)
+    return Annotated[spec.kind or member.type, typer.Option(*spec.flags, metavar=spec.metavar, help=spec.help)]
 
 
 def _paths(value: object) -> Iterator[Path]:

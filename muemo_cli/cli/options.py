@@ -1,6 +1,5 @@
 """The options that mean one thing in every command."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -27,35 +26,3 @@ Group = Annotated[str | None, Option("--group", metavar="COLUMN", help="What mus
 By = Annotated[str | None, Option("--by", metavar="COLUMN", help="Give a result for each value of this column.")]
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=2**31 - 1, help="Seeds every random choice.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", min=1, help="Cores to use; all by default.")]
-Sets = Annotated[
-    str,
-    Option(
-        "--set", metavar="NAMES", help="Audio feature sets, comma-separated: emotion, mir12, mir39, librosa, essentia."
-    ),
-]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress or remarks; only warnings and errors.")]
-OutputFile = Annotated[
-    Path | None, Option("--output", "-o", metavar="FILE", help="Write here; the extension gives the format.")
-]
-Format = Annotated[str | None, Option("--format", metavar="NAME", help="parquet, csv, tsv or json.")]
-
-
-@dataclass
-class Cuts:
-    """Cutting an excerpt into rows."""
-
-    window: Annotated[float | None, Option(metavar="SECONDS", help="Give a row for each window of this length.")] = None
-    hop: Annotated[float | None, Option(metavar="SECONDS", help="The step between windows; --window by default.")] = (
-        None
-    )
-    segments: Annotated[
-        Path | None, Option(metavar="FILE", help="Give a row for each line of this table of id, start and end.")
-    ] = None
-
-
-@dataclass
-class Labelling:
-    """Labels to join to the rows."""
-
-    labels: Labels = None
-    id_column: IdColumn = None

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from muemo_cli.cli.options import Format, OutputFile, Quiet
 from muemo_cli.errors import UsageError
 from muemo_cli.messages import count, log
+from muemo_cli.options import Options, option
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -29,12 +29,12 @@ def refuse_part_of_input(output: Path, inputs: Iterable[Path]) -> None:
                 raise UsageError(f"{output} would be one of the parts in {folder}; write it outside that folder")
 
 
-@dataclass
-class FileOutput:
+@dataclass(kw_only=True)
+class FileOutput(Options):
     """The options of a command that writes something other than a table."""
 
-    output: OutputFile = None
-    quiet: Quiet = False
+    output: Path | None = option(None, "FILE", "Write here; the extension gives the format.", flags=("--output", "-o"))
+    quiet: bool = option(False, None, "Show no progress or remarks; only warnings and errors.", flags=("--quiet", "-q"))
 
     def check(self, paths: Mapping[str, list[Path]]) -> None:
         """Stop now, before any work, if something could not be written."""
@@ -53,11 +53,11 @@ class FileOutput:
             refuse_part_of_input(path, inputs)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Output(FileOutput):
     """The options of a command that writes a table."""
 
-    format: Format = None
+    format: str | None = option(None, "NAME", "parquet, csv, tsv or json.")
 
     def check(self, paths: Mapping[str, list[Path]]) -> None:
         from muemo_cli.tables.write import output_format

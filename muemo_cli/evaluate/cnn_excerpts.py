@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.api.extract_audio import audible_sources
 from muemo_cli.arrays import Array
 from muemo_cli.batch.executor import executor
-from muemo_cli.batch.inputs import Paths, as_paths, refuse_shared_ids
+from muemo_cli.batch.inputs import Paths, as_paths, audible_sources, refuse_shared_ids
+from muemo_cli.batch.options import BatchOptions
 from muemo_cli.errors import MuemoError, UsageError, cause, listing
 from muemo_cli.evaluate.problem import Problem, problems
 from muemo_cli.evaluate.targets import check_task, target_names, truths
@@ -52,7 +52,7 @@ class Labelled:
         check_task(task)
         if isinstance(paths, pa.Table) or any(map(is_table_path, as_paths(paths))) or labels is None:
             raise UsageError("a CNN learns from recordings, not from a table: name their folder, and give --labels")
-        known, sources = read_labels(labels, id_column), audible_sources(paths, {})
+        known, sources = read_labels(labels, id_column), audible_sources(paths, BatchOptions())
         refuse_shared_ids(sources)
         table = attach_labels(pa.table({"id": [source.id for source in sources]}), known)
         table, target, task = share_labels(table, target, task, vocabulary=vocabulary, moods=moods, eager=True)

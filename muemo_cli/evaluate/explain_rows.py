@@ -8,12 +8,12 @@ from muemo_cli.api.show import list_features
 from muemo_cli.arrays import Array
 from muemo_cli.evaluate.feature_choice import families
 from muemo_cli.evaluate.scoring import Row
+from muemo_cli.kinds import PREFIXES
 from muemo_cli.learn.committee import Committee, modality_columns
 from muemo_cli.learn.linear import Stepwise
 from muemo_cli.learn.pipeline import Pipeline
 from muemo_cli.messages import log
 from muemo_cli.report.rankings import MEASURES
-from muemo_cli.tables.columns import PREFIXES
 
 LEVELS = {"features": "feature", "families": "family", "elements": "element", "modalities": "modality"}
 """Each result that ranks things, and the column that names them."""

@@ -9,8 +9,9 @@ import pyarrow as pa
 from muemo_cli.errors import MuemoError, listing, suggestion
 from muemo_cli.evaluate.grouping import LISTENERS, WORKS
 from muemo_cli.evaluate.targets import SHARE
+from muemo_cli.kinds import KINDS, PREFIXES
 from muemo_cli.messages import log
-from muemo_cli.tables.columns import BOOKKEEPING, KEYS, PREFIXES, is_numeric, looks_numeric, plain
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, is_numeric, looks_numeric, plain
 from muemo_cli.tables.ids import ID_HEADERS
 from muemo_cli.tables.metadata import metadata
 
@@ -71,10 +72,8 @@ def choose_features(
 
 def families(names: Sequence[str]) -> dict[str, str]:
     """Each feature's family: the registry's, or else its name without prefix and closing statistics or numbers."""
-    from muemo_cli.batch.extraction import KINDS, kind_module
-
     kinds = [kind for kind in KINDS if any(name.startswith(f"{kind}_") for name in names)]
-    listed = {feature.name: feature.family for kind in kinds for feature in kind_module(kind).features()}
+    listed = {feature.name: feature.family for kind in kinds for feature in KINDS[kind].features()}
     bare = {name: name.partition("_")[2] if name.startswith(PREFIXES) else name for name in names}
     return {name: plain(listed.get(name) or _STATISTIC.sub("", bare[name]) or "other") for name in names}
 

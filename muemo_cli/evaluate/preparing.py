@@ -8,10 +8,10 @@ from typing import Any
 
 from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
 from muemo_cli.evaluate.feature_choice import families
+from muemo_cli.kinds import PREFIXES
 from muemo_cli.learn.elimination import PICKS
 from muemo_cli.learn.steps import METHODS, matches
 from muemo_cli.learn.transforms import SCALERS
-from muemo_cli.tables.columns import PREFIXES
 from muemo_cli.tables.recipe import Step
 
 PER_FAMILY = 50

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from muemo_cli.arrays import Array, ratio
 from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
+from muemo_cli.kinds import PREFIXES
 from muemo_cli.messages import count, log
 from muemo_cli.tables.columns import (
     BOOKKEEPING,
-    PREFIXES,
     Names,
     find_column,
     is_numeric,

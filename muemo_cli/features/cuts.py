@@ -6,32 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from muemo_cli.arrays import ratio
-from muemo_cli.errors import UsageError
+from muemo_cli.features.options import Cuts
 from muemo_cli.tables.labels import read_segments, spans_by_id
-from muemo_cli.tables.read import TableLike
 from muemo_cli.tables.rows import Extractor, Rows, Source
-from muemo_cli.tables.times import Span, check_window
+from muemo_cli.tables.times import Span
 
 
-def check_cuts(
-    window: float | None, hop: float | None, segments: TableLike | None, bars: bool, summarise: bool = False
-) -> None:
-    """Stop unless the options that cut an excerpt make sense together."""
-    check_window(window, hop)
-    by_time = window is not None or segments is not None
-    if bars and by_time:
-        raise UsageError("--bars cannot be combined with --window or --segments; choose one way to cut")
-    if summarise and not (bars or by_time):
-        raise UsageError("--summarise averages the rows of --bars, --window or --segments; give one of those too")
-
-
-def segment_spans(
-    sources: Sequence[Source], segments: TableLike | None, id_column: str | None
-) -> dict[str, list[Span]] | None:
+def segment_spans(sources: Sequence[Source], cuts: Cuts) -> dict[str, list[Span]] | None:
     """Each source's spans in a table of segments; None if there is no table."""
-    if segments is None:
+    if cuts.segments is None:
         return None
-    return spans_by_id(read_segments(segments, id_column), (source.id for source in sources))
+    return spans_by_id(read_segments(cuts.segments, cuts.id_column), (source.id for source in sources))
 
 
 @dataclass(frozen=True)

@@ -9,24 +9,28 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from muemo_cli.api import extract_audio
-from muemo_cli.api.predict import predict, recut
 from muemo_cli.batch.options import BatchOptions
-from muemo_cli.batch.run import Job, run_jobs
+from muemo_cli.batch.run import run_jobs
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.features.audio.decode import describe_streams, main_stream, open_container
 from muemo_cli.features.audio.extractor import Cutting
-from muemo_cli.film.bundled import PieceScorer, bundled_model
+from muemo_cli.features.audio.job import job as audio_job
+from muemo_cli.features.options import Cuts
+from muemo_cli.film.bundled import bundled_model
 from muemo_cli.film.emotions import RATINGS
 from muemo_cli.film.judge import SHARES, ClipFeatures, Judge, film_targets, model_targets
 from muemo_cli.film.results import TIMECODES, film_table
 from muemo_cli.film.soundtrack import FilmCutting, Fragment
 from muemo_cli.film.words import Row
+from muemo_cli.kinds import PREFIXES
 from muemo_cli.learn.model import Model
+from muemo_cli.learn.predictions import predictions
+from muemo_cli.learn.replay import recut
 from muemo_cli.messages import log
-from muemo_cli.tables.columns import PREFIXES, find_column, float_column, numbers, set_column
+from muemo_cli.tables.columns import find_column, float_column, numbers, set_column
 from muemo_cli.tables.metadata import with_metadata
-from muemo_cli.tables.rows import Source, as_text
+from muemo_cli.tables.recipe import unreduced
+from muemo_cli.tables.rows import Job, Source, as_text
 from muemo_cli.tables.times import parse_time, with_seconds
 
 if TYPE_CHECKING:
@@ -54,13 +58,9 @@ class Listener:
 
     def score(self, sources: Sequence[Source], batch: BatchOptions, **cuts: Any) -> pa.Table:
         """A row for each file, or for each of its windows or segments."""
-        if self.model is None:
-            scorer = PieceScorer(self._cutting(extract_audio.cutting(sources, **cuts)))
-            table = run_jobs([Job(sources, scorer, bundled_model().extractors)], batch)[0]
-        else:
-            job = self._job(sources, **cuts)
-            job = replace(job, extractor=self._recut(job.extractor))
-            table = predict(run_jobs([job], batch)[0], model=self.model)
+        job = self._job(sources, **cuts)
+        job = replace(job, extractor=self._recut(job.extractor))
+        table = predictions(self.model or bundled_model(), run_jobs([job], batch)[0])
         return self._finished(table)
 
     def timeline(self, sources: Sequence[Source], batch: BatchOptions) -> pa.Table:
@@ -82,7 +82,10 @@ class Listener:
         names = [spelt.get(name, name) for name in table.column_names]
         table = table.rename_columns(names).replace_schema_metadata(table.schema.metadata)
         if any(name.startswith(PREFIXES) for name in names) or not (film_targets(names) or self.model is None):
-            return film_table(predict(table, model=self.model), model_targets(self.model or bundled_model()))
+            return film_table(
+                predictions(self.model or bundled_model(), unreduced(table)),
+                model_targets(self.model or bundled_model()),
+            )
         if not film_targets(names):
             raise MuemoError(
                 f"the table has no audio features, ratings or shares ({SHARES[0]} and so on); "
@@ -98,7 +101,8 @@ class Listener:
         """The extraction that the model was trained on, cut in its own way unless `cuts` give another."""
         from muemo_cli.learn.cnn.job import cnn_job, is_cnn
 
-        assert self.model
+        if self.model is None:
+            return audio_job(sources, **cuts)
         if is_cnn(self.model):
             return cnn_job(self.model, sources, **cuts)
         if "audio" not in self.model.extractors or not all(name.startswith("audio_") for name in self.model.features):
@@ -106,7 +110,7 @@ class Listener:
                 "classify-film can give this model only a table of its features: "
                 "it reads more than audio, or does not record how its features were extracted"
             )
-        return extract_audio.job(sources, **recut(self.model.extractors["audio"], cuts))
+        return audio_job(sources, **recut(self.model.extractors["audio"], Cuts(**cuts)))
 
     def _recut(self, extractor: Any) -> Any:
         if hasattr(extractor, "cutting"):

@@ -99,7 +99,7 @@ def _carried(path: Path | None) -> tuple[Fraction | None, str, float]:
             moving = (
                 one for one in container.streams.video if not one.disposition & av.stream.Disposition.attached_pic
             )
-            rate = next((_standard(one.guessed_rate) for one in moving if one.guessed_rate), None)
+            rate = next((_standard(Fraction(one.guessed_rate)) for one in moving if one.guessed_rate), None)
             tagged = (container.metadata, *(one.metadata for one in container.streams))
             tags = {name.lower(): value for metadata in tagged for name, value in metadata.items()}
             label, samples = tags.get("timecode", ""), tags.get("time_reference", "")

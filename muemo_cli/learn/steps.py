@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from muemo_cli.arrays import Array
+from muemo_cli.kinds import PREFIXES
 from muemo_cli.learn import reducers
 from muemo_cli.learn.elimination import Curve, eliminate
 from muemo_cli.learn.training import Training
 from muemo_cli.learn.transforms import SCALERS, Branches, Pick, Quantiles, Rescale, Transform
-from muemo_cli.tables.columns import PREFIXES
 from muemo_cli.tables.recipe import Step
 
 METHODS = ("correlation", "pca", "representative", "filter-correlation", "filter-information", "embedded", "rfe")

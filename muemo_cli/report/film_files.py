@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from muemo_cli.batch.inputs import as_paths
+from muemo_cli.batch.options import BatchOptions
 from muemo_cli.errors import MuemoError, UsageError, listing
 from muemo_cli.film.markers import WRITERS
 from muemo_cli.film.scoring import Listener
@@ -117,16 +118,16 @@ def _cue(rows: list[Row], sources: Sequence[Source], listener: Listener, *, whol
 
     overall = rows[0] if whole else None
     if whole:
-        rows = listener.timeline(sources, {}).to_pylist()
+        rows = listener.timeline(sources, BatchOptions()).to_pylist()
         if rows[0]["error"]:  # too short for a timeline
-            rows = listener.score(sources, {}, window=PATH_WINDOW).to_pylist()
+            rows = listener.score(sources, BatchOptions(), window=PATH_WINDOW).to_pylist()
     cue = Cue(sorted((row for row in rows if row.get("end") is not None), key=lambda row: row["start"]), overall)
     if not sources:
         return cue
     seconds = cue.end - cue.start
     hop = max(1.0, seconds / PATH_POINTS, min(seconds / 40, PATH_WINDOW / 3))
     listener = replace(listener, fragment=replace(listener.fragment, start=cue.start, end=cue.end))
-    windows = listener.score(sources, {}, window=PATH_WINDOW, hop=hop).to_pylist()
+    windows = listener.score(sources, BatchOptions(), window=PATH_WINDOW, hop=hop).to_pylist()
     with FilmCutting(fragment=listener.fragment, keep_centre=True).open(sources[0]) as tape:
         spectrogram, mp3 = preview(tape, seconds, playable=playable)
     return replace(cue, windows=windows, spectrogram=spectrogram, mp3=mp3)

@@ -7,8 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from muemo_cli.kinds import PREFIXES
 from muemo_cli.messages import count, printable
-from muemo_cli.tables.columns import BOOKKEEPING, PREFIXES, is_numeric
+from muemo_cli.tables.columns import BOOKKEEPING, is_numeric
 from muemo_cli.tables.metadata import metadata
 
 _PREVIEW_ROWS = 20

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, listing, suggestion
+from muemo_cli.kinds import PREFIXES
 from muemo_cli.messages import count, log
 from muemo_cli.tables.metadata import metadata
 
@@ -18,7 +19,6 @@ Names = str | Sequence[str]
 
 KEYS = ("id", "participant", "trial", "start", "end")
 BOOKKEEPING = ("path", "error", "notes")
-PREFIXES = ("audio_", "midi_", "physio_", "lyrics_")
 
 
 def split_names(names: Names | None) -> list[str]:

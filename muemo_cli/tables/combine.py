@@ -8,8 +8,9 @@ from pathlib import PurePath
 import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
+from muemo_cli.kinds import PREFIXES
 from muemo_cli.messages import count, log
-from muemo_cli.tables.columns import BOOKKEEPING, KEYS, PREFIXES, failed, is_numeric, plain, set_column
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, is_numeric, plain, set_column
 from muemo_cli.tables.ids import ID_HEADERS, match_ids, with_id_column
 from muemo_cli.tables.join import join, joint_metadata, row_keys, shared_keys, sort_by_id
 from muemo_cli.tables.labels import naming

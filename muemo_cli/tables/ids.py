@@ -8,19 +8,8 @@ from collections.abc import Callable, Iterable
 import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
+from muemo_cli.kinds import SUFFIXES
 from muemo_cli.tables.columns import need_column, plain, set_column
-
-SUFFIXES = {
-    "audio": (
-        *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".caf", ".au", ".wv"),
-        *(".mp3", ".mp2", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".wma", ".ac3", ".mka"),
-        *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mxf"),
-    ),
-    "midi": (".mid", ".midi"),
-    "lyrics": (".txt", ".lrc"),
-    "physio": (".acq", ".edf", ".bdf", ".edf.gz", ".bdf.gz"),
-}
-"""The extensions by which each kind of input is known."""
 
 _NOUNS = ("song", "track", "clip", "excerpt", "stimulus", "item", "music", "file", "audio", "cue")
 ID_HEADERS = (

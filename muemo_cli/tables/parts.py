@@ -14,10 +14,10 @@ import pyarrow as pa
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
+from muemo_cli.kinds import SUFFIXES
 from muemo_cli.tables import shards
 from muemo_cli.tables.columns import KEYS
 from muemo_cli.tables.files import is_outdated
-from muemo_cli.tables.ids import SUFFIXES
 from muemo_cli.tables.join import row_keys
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.spill import block_rows, release_pages, spill, spilled_table

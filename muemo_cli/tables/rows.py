@@ -42,6 +42,17 @@ class Rows:
 Extractor = Callable[[Source], Rows]
 """Measures one file, or raises `MuemoError` with the reason. It must be picklable."""
 
+
+@dataclass(frozen=True)
+class Job:
+    """One extractor and the files that it is to read."""
+
+    sources: Sequence[Source]
+    extractor: Extractor
+    settings: dict[str, Any] = field(default_factory=dict)
+    """As JSON, everything that the values depend on besides the files: options, feature versions, the model."""
+
+
 _TYPES = dict.fromkeys(("id", "participant", "trial", "path", "error", "notes"), pa.string())
 _TYPES |= {"start": pa.float64(), "end": pa.float64()}
 

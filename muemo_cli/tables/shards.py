@@ -17,7 +17,7 @@ from typing import Any
 import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
-from muemo_cli.tables.columns import PREFIXES
+from muemo_cli.kinds import PREFIXES
 
 About = tuple[str, dict[str, Any]]
 """A part's name for messages, and its metadata."""

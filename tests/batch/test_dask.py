@@ -17,7 +17,9 @@ from benchmarks.local_dask import local_dask, stop, wait_for_workers
 from muemo_cli import MuemoError, crossval, extract_audio, merge, read_table
 from muemo_cli.batch.executor import executor
 from muemo_cli.batch.inputs import find_sources
-from muemo_cli.batch.run import Job, run_jobs
+from muemo_cli.batch.options import BatchOptions
+from muemo_cli.batch.run import run_jobs
+from muemo_cli.tables.rows import Job
 
 distributed = pytest.importorskip("distributed")
 TOYS = str(Path(toy_extractor.__file__).parent)
@@ -88,9 +90,9 @@ def test_a_worker_that_lacks_a_library_is_an_error(cluster, toys, monkeypatch):
     toys.make(2)
     Path("only_here.py").write_text("def extractor(source): ...")
     monkeypatch.syspath_prepend(os.getcwd())
-    job = Job(find_sources("in", {"midi": [".toy"]}, {}), import_module("only_here").extractor)
+    job = Job(find_sources("in", {"midi": [".toy"]}, BatchOptions()), import_module("only_here").extractor)
     with pytest.raises(MuemoError, match=r"cannot do this work: .*No module named 'only_here'"):
-        run_jobs([job], {"scheduler_file": cluster})
+        run_jobs([job], BatchOptions(scheduler_file=cluster))
 
 
 def test_ctrl_c_stops_the_workers_children(cluster, toys):

@@ -9,7 +9,8 @@ from toy_extractor import extract
 
 from muemo_cli import MuemoError, UsageError
 from muemo_cli.batch.inputs import find_sources, listed_paths, refuse_shared_ids
-from muemo_cli.tables.ids import SUFFIXES
+from muemo_cli.batch.options import BatchOptions
+from muemo_cli.kinds import SUFFIXES
 
 
 @pytest.fixture
@@ -24,11 +25,11 @@ def tree(tmp_path, monkeypatch):
 
 
 def ids(paths, **options):
-    return [source.id for source in find_sources(paths, SUFFIXES, options)]
+    return [source.id for source in find_sources(paths, SUFFIXES, BatchOptions(**options))]
 
 
 def test_an_id_is_the_path_below_the_folder_without_its_extension(tree):
-    found = [(source.id, source.kind) for source in find_sources("a", SUFFIXES, {})]
+    found = [(source.id, source.kind) for source in find_sources("a", SUFFIXES, BatchOptions())]
     assert found == [("004", "audio"), ("004", "lyrics"), ("deep/Cue.v2", "audio"), ("rec", "physio")]
     assert ids("a/deep/Cue.v2.WAV") == ["Cue.v2"]
     assert ids(["a/deep", "b"], root=".") == ["a/deep/Cue.v2", "b/004"]
@@ -43,8 +44,8 @@ def test_ids_do_not_depend_on_the_other_inputs(tree):
 
 def test_two_files_of_one_kind_cannot_share_an_id(tree):
     with pytest.raises(UsageError, match="--id path"):
-        refuse_shared_ids(find_sources(["a", "b"], SUFFIXES, {}))
-    refuse_shared_ids(find_sources(["a", "b"], SUFFIXES, {"id": "path"}))
+        refuse_shared_ids(find_sources(["a", "b"], SUFFIXES, BatchOptions()))
+    refuse_shared_ids(find_sources(["a", "b"], SUFFIXES, BatchOptions(id="path")))
     with pytest.raises(UsageError, match="not below --root"):
         ids("a/deep", root="a/de")
 
@@ -102,4 +103,4 @@ def test_paperwork_is_skipped_but_songs_with_such_titles_are_not(tmp_path):
     songs = ["License to Kill", "copying_your_every_move"]
     for name in [*songs, "README", "readme (first)", "LICENSE-MIT", "Licence_CC-BY-4.0", "LICENSE-Apache-2.0"]:
         (tmp_path / f"{name}.txt").write_text("la la")
-    assert [source.id for source in find_sources(tmp_path, {"lyrics": [".txt"]}, {})] == songs
+    assert [source.id for source in find_sources(tmp_path, {"lyrics": [".txt"]}, BatchOptions())] == songs

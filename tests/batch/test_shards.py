@@ -9,11 +9,12 @@ import pytest
 from toy_extractor import Toy, extract
 
 from muemo_cli import MuemoError, UsageError, merge, read_table, write_table
-from muemo_cli.batch.run import Job, run_jobs
+from muemo_cli.batch.options import BatchOptions
+from muemo_cli.batch.run import run_jobs
 from muemo_cli.batch.sharding import shard_of
 from muemo_cli.tables import parts, rows, write
 from muemo_cli.tables.read import is_table_path
-from muemo_cli.tables.rows import Source
+from muemo_cli.tables.rows import Job, Source
 
 
 def write_shards(count, only=None, **options):
@@ -49,7 +50,7 @@ def test_merged_shards_are_the_table_of_one_run(toys, monkeypatch, seed):
 def test_sources_that_are_not_in_order_of_id_keep_their_order(toys):
     toys.make(9)
     job = Job([Source(f"{index:02}", Path(f"in/{index:02}.toy"), "midi") for index in (5, 2, 8, 0, 7, 1)], Toy())
-    shards = [run_jobs([job], {"shard": f"{index}/3"})[0] for index in (1, 2, 3)]
+    shards = [run_jobs([job], BatchOptions(shard=f"{index}/3"))[0] for index in (1, 2, 3)]
     assert merge(shards)["midi_0"].to_pylist() == [5, 2, 8, 0, 7, 1]
 
 

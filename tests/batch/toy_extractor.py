@@ -15,13 +15,14 @@ import numpy as np
 
 from muemo_cli.batch.extraction import run_extraction
 from muemo_cli.batch.inputs import find_sources, refuse_shared_ids
-from muemo_cli.batch.run import Job
+from muemo_cli.batch.options import BatchOptions
 from muemo_cli.cli import main as cli
 from muemo_cli.cli.batch import Batch
 from muemo_cli.cli.options import Inputs, Labels
 from muemo_cli.errors import MuemoError
+from muemo_cli.options import keywords
 from muemo_cli.tables.labels import read_labels
-from muemo_cli.tables.rows import Rows
+from muemo_cli.tables.rows import Job, Rows
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class Toy:
         return Rows(names, values[None])
 
 
-def extract(paths, *, gain=1.0, width=2, labels=None, **batch):
+@keywords
+def extract(paths, *, gain=1.0, width=2, labels=None, batch: BatchOptions):
     sources = find_sources(paths, {"midi": (".toy",)}, batch)
     refuse_shared_ids(sources)
     return run_extraction("toy", {"midi": Job(sources, Toy(gain, width), {"gain": gain})}, read_labels(labels), batch)
@@ -59,7 +61,7 @@ def extract(paths, *, gain=1.0, width=2, labels=None, **batch):
 
 def command(paths: Inputs = None, *, gain: float = 1.0, width: int = 2, labels: Labels = None, batch: Batch):
     """Measure toys."""
-    batch.finish(extract(paths or [], gain=gain, width=width, labels=labels, **batch.options()), piped="parquet")
+    batch.finish(extract(paths or [], gain=gain, width=width, labels=labels, batch=batch), piped="parquet")
 
 
 def scaled(shared, item):

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pytest
 
 from muemo_cli import MuemoError, UsageError, load_model, predict, read_table, save_model
-from muemo_cli.api.extract_audio import audible_sources
+from muemo_cli.batch.inputs import audible_sources
+from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import run_jobs
 from muemo_cli.evaluate.cnn import crossval_cnn, train_cnn
 from muemo_cli.evaluate.splitting import Scheme
@@ -26,8 +27,8 @@ def trained(corpus, labels="moods.csv", **changes):
 
 
 def heard(model, path, **cuts):
-    job = cnn_job(model, audible_sources(path, {}), **cuts)
-    return predict(run_jobs([job], {"jobs": 1})[0], model=model).to_pylist()
+    job = cnn_job(model, audible_sources(path, BatchOptions()), **cuts)
+    return predict(run_jobs([job], BatchOptions(jobs=1))[0], model=model).to_pylist()
 
 
 @pytest.fixture(scope="module")

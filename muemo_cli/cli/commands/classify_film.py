@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from muemo_cli.cli.batch import Batch
-from muemo_cli.cli.options import Cuts, IdColumn, Inputs, ModelFile
+from muemo_cli.cli.options import Inputs, ModelFile
+from muemo_cli.features.options import Cuts
+from muemo_cli.options import option
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -40,16 +42,15 @@ class Search:
     top: Annotated[int | None, Option(metavar="N", min=1, help="Keep the best N of a ranking.")] = None
 
 
-@dataclass
+@dataclass(kw_only=True)
 class FilmBatch(Batch):
     """The table, and the other files to write. `-o` may name a marker file in the table's place."""
 
-    export: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="Write the passages as .csv, .vtt, .txt (Audacity) or .edl. May be repeated."),
-    ] = None
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page to look at and listen to.")] = None
-    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the same as a .png, .svg or .pdf.")] = None
+    export: list[Path] | None = option(
+        None, "FILE", "Write the passages as .csv, .vtt, .txt (Audacity) or .edl. May be repeated."
+    )
+    report: Path | None = option(None, "FILE.html", "Write a page to look at and listen to.")
+    plot: Path | None = option(None, "FILE", "Draw the same as a .png, .svg or .pdf.")
 
     def check(self, paths: Mapping[str, list[Path]]) -> None:
         self._markers_only = False
@@ -69,7 +70,6 @@ def command(
     search: Search,
     model: ModelFile = None,
     cuts: Cuts,
-    id_column: IdColumn = None,
     batch: FilmBatch,
 ) -> None:
     """Name the emotions of film music, with their colours.
@@ -81,6 +81,6 @@ def command(
     """
     from muemo_cli.api.classify_film import classify_film
 
-    options = vars(listening) | vars(search) | vars(cuts) | batch.options()
+    options = vars(listening) | vars(search) | vars(cuts)
     options |= {"export": batch.export, "report": batch.report, "plot": batch.plot}
-    batch.finish(classify_film(batch.inputs(paths), model=model, id_column=id_column, **options), piped="csv")
+    batch.finish(classify_film(batch.inputs(paths), model=model, batch=batch, **options), piped="csv")

@@ -4,11 +4,12 @@ from typing import Annotated
 
 from typer import Option
 
-from muemo_cli.cli.batch import Cluster
+from muemo_cli.batch.options import Cluster
 from muemo_cli.cli.cnn import Cnn, Moods
 from muemo_cli.cli.modelling import METHOD_NAMES, Folding, Param, Reducing, Scale, Task
-from muemo_cli.cli.options import STDIN, Features, Labelling, Learner, Seed, Table, Target
+from muemo_cli.cli.options import STDIN, Features, Learner, Seed, Table, Target
 from muemo_cli.cli.output import Output
+from muemo_cli.tables.options import Labelling
 
 
 @dataclass

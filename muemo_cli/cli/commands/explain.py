@@ -5,11 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from muemo_cli.cli.batch import Cluster
+from muemo_cli.batch.options import Cluster
 from muemo_cli.cli.modelling import Folding, Param, Task
-from muemo_cli.cli.options import STDIN, By, Features, Labelling, Learner, ModelFile, Seed, Target
+from muemo_cli.cli.options import STDIN, By, Features, Learner, ModelFile, Seed, Target
 from muemo_cli.cli.output import Output
 from muemo_cli.messages import log
+from muemo_cli.tables.options import Labelling
 
 _SHOWN = 15
 

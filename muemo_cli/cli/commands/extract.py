@@ -1,18 +1,11 @@
-from muemo_cli.cli.bars import Bars, Playing
 from muemo_cli.cli.batch import Batch
-from muemo_cli.cli.options import Cuts, Inputs, Labelling, Sets
+from muemo_cli.cli.options import Inputs
+from muemo_cli.features.audio.options import AudioOptions
+from muemo_cli.features.options import BarCuts
+from muemo_cli.tables.options import Labelling
 
 
-def command(
-    paths: Inputs = None,
-    *,
-    sets: Sets = "emotion",
-    cuts: Cuts,
-    barring: Bars,
-    playing: Playing,
-    labelling: Labelling,
-    batch: Batch,
-) -> None:
+def command(paths: Inputs = None, *, audio: AudioOptions, cuts: BarCuts, labelling: Labelling, batch: Batch) -> None:
     """Measure audio, MIDI, lyrics and physiology: one row per id.
 
     Files are told apart by extension, and files with one name, such as 004.mp3 and 004.txt, share a row. A MIDI file
@@ -23,5 +16,5 @@ def command(
     """
     from muemo_cli.api.extract import extract
 
-    options = vars(cuts) | vars(barring) | vars(playing) | vars(labelling) | batch.options()
-    batch.finish(extract(paths or [], sets=sets, **options), piped="parquet")
+    table = extract(paths or [], audio=audio, cuts=cuts, labelling=labelling, batch=batch)
+    batch.finish(table, piped="parquet")

@@ -1,24 +1,12 @@
-from typing import Annotated
-
-from typer import Option
-
-from muemo_cli.cli.bars import Bars, Playing
 from muemo_cli.cli.batch import Batch
-from muemo_cli.cli.options import Cuts, Inputs, Labelling, Sets
-
-Frames = Annotated[bool, Option("--frames", help="Give a row for each analysis frame, in place of summaries.")]
+from muemo_cli.cli.options import Inputs
+from muemo_cli.features.audio.options import AudioOptions, Framing
+from muemo_cli.features.options import BarCuts
+from muemo_cli.tables.options import Labelling
 
 
 def command(
-    paths: Inputs = None,
-    *,
-    sets: Sets = "emotion",
-    frames: Frames = False,
-    cuts: Cuts,
-    barring: Bars,
-    playing: Playing,
-    labelling: Labelling,
-    batch: Batch,
+    paths: Inputs = None, *, audio: AudioOptions, framing: Framing, cuts: BarCuts, labelling: Labelling, batch: Batch
 ) -> None:
     """Measure the sound of audio, video and MIDI files.
 
@@ -30,5 +18,5 @@ def command(
     """
     from muemo_cli.api.extract_audio import extract_audio
 
-    options = vars(cuts) | vars(barring) | vars(playing) | vars(labelling) | batch.options()
-    batch.finish(extract_audio(paths or [], sets=sets, frames=frames, **options), piped="parquet")
+    table = extract_audio(paths or [], audio=audio, framing=framing, cuts=cuts, labelling=labelling, batch=batch)
+    batch.finish(table, piped="parquet")

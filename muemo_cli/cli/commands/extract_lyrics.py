@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from muemo_cli.cli.batch import Batch
-from muemo_cli.cli.options import By, Cuts, Inputs, Labelling
+from muemo_cli.cli.options import By, Inputs
+from muemo_cli.features.options import Cuts
 from muemo_cli.messages import printable
+from muemo_cli.tables.options import Labelling
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -55,9 +57,8 @@ def command(
         top_words=top_words,
         by=by,
         top=top,
-        **vars(cuts),
-        **vars(labelling),
-        **batch.options(),
+        **(vars(cuts) | vars(labelling)),
+        batch=batch,
     )
     if top_words:
         batch.write(table, piped="csv")

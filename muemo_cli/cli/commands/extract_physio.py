@@ -5,7 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from muemo_cli.cli.batch import Batch
-from muemo_cli.cli.options import Cuts, Inputs, Labelling
+from muemo_cli.cli.options import Inputs
+from muemo_cli.features.options import Cuts
+from muemo_cli.tables.options import Labelling
 
 
 @dataclass
@@ -95,6 +97,6 @@ def command(
     """
     from muemo_cli.api.extract_physio import extract_physio
 
-    options = vars(signals) | vars(epochs) | vars(cuts) | vars(labelling) | batch.options()
+    options = vars(signals) | vars(epochs) | vars(cuts) | vars(labelling) | {"batch": batch}
     table = extract_physio(paths or [], average_participants=average_participants, plot=plot, **options)
     batch.finish(table, piped="parquet")

@@ -7,8 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from muemo_cli.cli.options import STDIN, By, Features, Labelling, Target
+from muemo_cli.cli.options import STDIN, By, Features, Target
 from muemo_cli.cli.output import FileOutput
+from muemo_cli.tables.options import Labelling
 
 _KINDS = (
     "plane, predicted, confusion, scores, transfer, importance, rfe, correlations, distribution, timeline, shares, "

@@ -1,10 +1,10 @@
 from muemo_cli.cli.batch import Batch
-from muemo_cli.cli.options import Cuts, IdColumn, Inputs, ModelFile
+from muemo_cli.cli.options import Inputs
+from muemo_cli.features.options import Cuts
+from muemo_cli.learn.options import ModelChoice
 
 
-def command(
-    paths: Inputs = None, *, model: ModelFile = None, cuts: Cuts, id_column: IdColumn = None, batch: Batch
-) -> None:
+def command(paths: Inputs = None, *, choice: ModelChoice, cuts: Cuts, batch: Batch) -> None:
     """Predict ratings or classes for media files or a table.
 
     The bundled model rates valence, energy, tension, anger, fear, happy, sad and tender, each with a 90% interval.
@@ -15,5 +15,5 @@ def command(
     """
     from muemo_cli.api.predict import predict
 
-    table = predict(batch.inputs(paths), model=model, id_column=id_column, **vars(cuts), **batch.options())
+    table = predict(batch.inputs(paths), choice=choice, cuts=cuts, batch=batch)
     batch.finish(table, piped="csv")

@@ -4,15 +4,15 @@ from typing import Annotated
 
 from typer import Option
 
-from muemo_cli.cli.options import STDIN, By, Cuts, IdColumn, Table, Target
+from muemo_cli.cli.options import STDIN, By, Table, Target
 from muemo_cli.cli.output import Output
+from muemo_cli.features.options import Cuts
 
 
 @dataclass
 class Layout:
     """Where the items, raters and times are, if their headers are not the usual ones."""
 
-    id_column: IdColumn = None
     rater_column: Annotated[str | None, Option(metavar="COLUMN", help="The column that says who rated.")] = None
     rater_columns: Annotated[
         str | None, Option(metavar="GLOBS", help="Columns that each hold one rater's ratings.")

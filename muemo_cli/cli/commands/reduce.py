@@ -4,9 +4,10 @@ from typing import Annotated, Any
 from typer import Option
 
 from muemo_cli.cli.modelling import METHOD_NAMES, Reducing, Scale, Task
-from muemo_cli.cli.options import STDIN, Features, Group, Jobs, Labelling, Seed, Table, Target
+from muemo_cli.cli.options import STDIN, Features, Group, Jobs, Seed, Table, Target
 from muemo_cli.cli.output import Output
 from muemo_cli.errors import UsageError
+from muemo_cli.tables.options import Labelling
 
 
 def command(

@@ -2,12 +2,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from muemo_cli.cli.batch import Cluster
+from muemo_cli.batch.options import Cluster
 from muemo_cli.cli.cnn import Cnn, Moods
 from muemo_cli.cli.modelling import Param, Scale, Task
-from muemo_cli.cli.options import STDIN, Features, Group, Labelling, Learner, Seed, Table, Target
+from muemo_cli.cli.options import STDIN, Features, Group, Learner, Seed, Table, Target
 from muemo_cli.cli.output import FileOutput
 from muemo_cli.messages import log
+from muemo_cli.tables.options import Labelling
 
 
 def command(

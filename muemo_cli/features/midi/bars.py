@@ -7,7 +7,7 @@ import numpy as np
 
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.midi.score import Score, read_score
-from muemo_cli.tables.ids import SUFFIXES
+from muemo_cli.kinds import SUFFIXES
 from muemo_cli.tables.times import Span
 
 MAX_BARS = 50_000

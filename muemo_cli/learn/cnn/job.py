@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from muemo_cli.api.extract_audio import cutting
 from muemo_cli.arrays import Array
-from muemo_cli.batch.run import Job
 from muemo_cli.features.audio.clip import Unmeasurable
 from muemo_cli.features.audio.extractor import Cutting
+from muemo_cli.features.audio.job import cutting
 from muemo_cli.features.audio.mel_image import NO_SOUND
 from muemo_cli.features.audio.tape import Tape
 from muemo_cli.learn.cnn.predictor import CnnPredictor, network_of
 from muemo_cli.learn.familiarity import Familiarity
 from muemo_cli.learn.model import Model
-from muemo_cli.tables.rows import Rows, Source
+from muemo_cli.tables.rows import Job, Rows, Source
 from muemo_cli.tables.times import Span
 
 

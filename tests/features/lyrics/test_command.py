@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks.lyrics import separation
 from muemo_cli import MuemoError, UsageError, extract_lyrics
-from muemo_cli.api.extract_lyrics import features, job, self_contained
 from muemo_cli.features.lyrics import bundles
+from muemo_cli.features.lyrics.job import features, job, self_contained
 from muemo_cli.tables.metadata import metadata
 from muemo_cli.tables.rows import Source
 

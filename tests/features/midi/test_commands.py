@@ -170,7 +170,7 @@ def test_predict_replays_bars_and_the_soundfont(tmp_path):
         ({"bars": True, "window": 2}, "choose one"),
         ({"summarise": True}, "give one of those"),
         ({"beats_per_bar": 3}, "needs --bars"),
-        ({"bars": True, "beats_per_bar": 0}, "from 1 to 32"),
+        ({"bars": True, "beats_per_bar": 0}, "must be at"),
         ({"bars": True, "frames": True, "sets": "librosa"}, "cannot go with"),
     ],
 )

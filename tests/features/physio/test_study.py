@@ -10,12 +10,13 @@ import pytest
 
 from fixtures.make_study import make_study
 from muemo_cli import extract_physio, read_table
-from muemo_cli.api.extract_physio import job
 from muemo_cli.batch.extraction import run_extraction
 from muemo_cli.batch.inputs import find_sources
+from muemo_cli.batch.options import BatchOptions
 from muemo_cli.features.midi.bars import bar_spans
+from muemo_cli.features.physio.job import job
+from muemo_cli.kinds import SUFFIXES
 from muemo_cli.tables.columns import numbers
-from muemo_cli.tables.ids import SUFFIXES
 from muemo_cli.tables.metadata import metadata
 
 TOLERANCES = {"heart_rate": 0.4, "respiration_rate": 0.1, "scl": 0.005, "zygomaticus": 6e-4, "corrugator": 6e-4}
@@ -61,8 +62,8 @@ def test_settings_replay_and_hold_nothing_personal(study):
     table = triggered(study, baseline=20, filters="ppg=0.5-4", mains=50, channels="eda=none", window=10)
     settings = metadata(table)["extractors"]["physio"]
     assert "p01" not in json.dumps(settings)
-    sources = find_sources(study / "recordings", {"physio": SUFFIXES["physio"]}, {})
-    again = run_extraction("extract", {"physio": job(sources, **settings)}, None, {"jobs": 1})
+    sources = find_sources(study / "recordings", {"physio": SUFFIXES["physio"]}, BatchOptions())
+    again = run_extraction("extract", {"physio": job(sources, **settings)}, None, BatchOptions(jobs=1))
     assert again.drop_columns("id").to_pylist() == table.drop_columns("id").to_pylist()
 
 

@@ -1,0 +1,80 @@
+"""From the options to the work of measuring audio."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.features.audio.extractor import AudioExtractor, Barring, Cutting
+from muemo_cli.features.audio.options import AudioOptions, Framing
+from muemo_cli.features.audio.sets import SET_NAMES, chosen_sets, feature_set
+from muemo_cli.features.cuts import Summarised, segment_spans
+from muemo_cli.features.options import BarCuts
+from muemo_cli.options import keywords
+from muemo_cli.tables.columns import split_names
+from muemo_cli.tables.registry import Feature
+from muemo_cli.tables.rows import Extractor, Job, Source
+
+
+def recordings_first(sources: Sequence[Source]) -> list[Source]:
+    """The recordings, and the MIDI files whose id no recording has."""
+    recorded = {source.id for source in sources if source.kind == "audio"}
+    return [source for source in sources if source.kind == "audio" or source.id not in recorded]
+
+
+@keywords
+def cutting(sources: Sequence[Source], *, cuts: BarCuts, audio: AudioOptions) -> Cutting:
+    """How to open `sources` and cut them into rows, with the segments read."""
+    if audio.beats_per_bar is not None and not cuts.bars:
+        raise UsageError("--beats-per-bar needs --bars")
+    font = None if audio.soundfont is None else Path(audio.soundfont).absolute()
+    scores = {source.id: source.path for source in sources if source.kind == "midi"}
+    barring = Barring(audio.beats_per_bar or 4, scores) if cuts.bars else None
+    return Cutting(cuts.window, cuts.hop, segment_spans(sources, cuts), barring, font)
+
+
+@keywords
+def job(
+    sources: Sequence[Source],
+    *,
+    cuts: BarCuts,
+    audio: AudioOptions,
+    framing: Framing,
+    versions: Mapping[str, int] | None = None,
+) -> Job:
+    """The work of measuring `sources`, in which a MIDI file that has a recording's id only lends it its bars.
+
+    `versions` are those of the sets that a model was trained on.
+    """
+    current = {one.name: one.version for one in chosen_sets(split_names(audio.sets))}
+    if not current:
+        raise UsageError(f"--set needs at least one of {', '.join(SET_NAMES)}")
+    if versions is not None and versions != current:
+        raise MuemoError("the model's audio features were defined differently in its version of muemo; train it again")
+    measured = recordings_first(sources)
+    # A model's SoundFont need not be there for it to score recordings.
+    if audio.soundfont is not None and (versions is None or any(source.kind == "midi" for source in measured)):
+        from muemo_cli.features.midi.render import check_soundfont
+
+        check_soundfont(Path(audio.soundfont))
+    how = cutting(sources, cuts=cuts, audio=audio)
+    extractor: Extractor = AudioExtractor(tuple(current), how)
+    if framing.frames:
+        from muemo_cli.features.audio.frame_rows import FrameExtractor, check_frames
+
+        if cuts.bars or cuts.summarise:
+            raise UsageError("--frames gives a row for each frame, so it cannot go with --bars or --summarise")
+        check_frames(tuple(current))
+        extractor = FrameExtractor(tuple(current), how)
+    settings: dict[str, Any] = {"sets": list(current), "window": cuts.window, "hop": cuts.hop, "versions": current}
+    chosen = {"bars": cuts.bars, "beats_per_bar": audio.beats_per_bar, "summarise": cuts.summarise}
+    chosen_too = {"frames": framing.frames, "soundfont": how.soundfont and str(how.soundfont)}
+    settings |= {name: value for name, value in (chosen | chosen_too).items() if value}
+    return Job(measured, Summarised(extractor) if cuts.summarise else extractor, settings)
+
+
+def features() -> list[Feature]:
+    """Every audio feature."""
+    sets = map(feature_set, SET_NAMES)
+    groups = (group for one in sets for group in (one, one.per_frame) if group)
+    return list(dict.fromkeys(feature for group in groups for feature in group.features))

@@ -1,0 +1,27 @@
+"""From the options to the work of measuring MIDI files."""
+
+from collections.abc import Sequence
+
+from muemo_cli.errors import MuemoError
+from muemo_cli.features.cuts import Summarised, segment_spans
+from muemo_cli.features.midi.extractor import MidiExtractor
+from muemo_cli.features.midi.features import FEATURES, VERSION
+from muemo_cli.features.options import BarCuts
+from muemo_cli.options import keywords
+from muemo_cli.tables.registry import Feature
+from muemo_cli.tables.rows import Job, Source
+
+
+@keywords
+def job(sources: Sequence[Source], *, cuts: BarCuts, version: int = VERSION) -> Job:
+    """The work of measuring `sources`. `version` is that of the features that a model was trained on."""
+    if version != VERSION:
+        raise MuemoError("the model's MIDI features were defined differently in its version of muemo; train it again")
+    extractor = MidiExtractor(cuts.window, cuts.hop, segment_spans(sources, cuts), cuts.bars)
+    settings = {name: getattr(cuts, name) for name in ("window", "hop", "bars", "summarise")} | {"version": VERSION}
+    return Job(sources, Summarised(extractor, ("midi_key",)) if cuts.summarise else extractor, settings)
+
+
+def features() -> list[Feature]:
+    """Every MIDI feature."""
+    return list(FEATURES)

@@ -1,0 +1,45 @@
+"""The kinds of input. This list lies below every package, since tables know features by their prefixes."""
+
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from muemo_cli.tables.registry import Feature
+    from muemo_cli.tables.rows import Job, Source
+
+
+class Kind(NamedTuple):
+    """One kind of input. Its name and an underscore are the prefix of its features."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    home: str
+    """The module that defines its `job` and `features`. It is loaded when first needed."""
+
+    def job(self, sources: Sequence["Source"], **settings: Any) -> "Job":
+        """The work of measuring `sources`. The job's own `settings`, given here, make the same features again."""
+        made: Job = resolve_name(f"{self.home}:job")(sources, **settings)
+        return made
+
+    def features(self) -> list["Feature"]:
+        """Its part of the registry."""
+        return list(resolve_name(f"{self.home}:features")())
+
+
+_AUDIO = (
+    *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".caf", ".au", ".wv"),
+    *(".mp3", ".mp2", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".wma", ".ac3", ".mka"),
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mxf"),
+)
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind("audio", _AUDIO, "muemo_cli.features.audio.job"),
+        Kind("midi", (".mid", ".midi", ".kar", ".rmi"), "muemo_cli.features.midi.job"),
+        Kind("lyrics", (".txt", ".lrc", ".srt", ".vtt", ".ttml", ".qrc", ".yrc"), "muemo_cli.features.lyrics.job"),
+        Kind("physio", (".acq", ".edf", ".bdf", ".edf.gz", ".bdf.gz", ".xdf"), "muemo_cli.features.physio.job"),
+    )
+}
+SUFFIXES = {name: kind.suffixes for name, kind in KINDS.items()}
+PREFIXES = tuple(f"{name}_" for name in KINDS)
