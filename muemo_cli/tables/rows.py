@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from muemo_cli.arrays import Array
+from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import KEYS, float_column
 from muemo_cli.tables.spill import block_rows, spilled_table
 
@@ -21,6 +22,8 @@ class Source:
     path: Path
     kind: str
     """audio, midi, lyrics or physio."""
+    companions: tuple[Path, ...] = field(default=(), kw_only=True)
+    """Other files that its rows depend on, such as a score or a sidecar. A resumed run notices when they change."""
 
 
 @dataclass
@@ -80,7 +83,7 @@ def rows_table(results: Iterable[tuple[Source, Rows]], *, scratch: str | None = 
             column.extend([None] * (total - len(column)))
             column.extend(cells)
         total += size
-    columns = {name: pa.array(c + [None] * (total - len(c)), _TYPES.get(name)) for name, c in fields.items()}
+    columns = {name: arrow_array(c + [None] * (total - len(c)), _TYPES.get(name)) for name, c in fields.items()}
     schema = pa.schema(dict.fromkeys(position, pa.float64()))
     height = block_rows(len(position))
     blocks = _blocks(results, places, (min(total, height), len(position))) if total and position else ()

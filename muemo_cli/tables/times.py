@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator
-from itertools import count
 
 import numpy as np
 import pyarrow as pa
@@ -46,10 +45,14 @@ def check_window(window: float | None, hop: float | None) -> None:
             raise UsageError(f"{option} must be a positive number of seconds")
 
 
-def windows(window: float, hop: float | None, *, start: float = 0.0) -> Iterator[Span]:
-    """Endless windows from `start`. The caller stops at the first that does not fit."""
-    for index in count():
-        if index == MAX_WINDOWS:
-            raise MuemoError(f"that makes over {MAX_WINDOWS:,} windows of one file; use a longer --hop")
-        begin = start + index * (hop or window)
-        yield round(begin, 6), round(begin + window, 6)
+def windows(window: float, hop: float | None, *, start: float = 0.0, until: float = 0.0) -> Iterator[Span]:
+    """Endless windows from `start`. The caller stops at the first that does not fit.
+
+    `until` is when the input is expected to end, if that is known. Too many windows are then refused before the first.
+    """
+    step = hop or window
+    if until == math.inf or (until - start - window) / step < MAX_WINDOWS:
+        for index in range(MAX_WINDOWS):
+            begin = start + index * step
+            yield round(begin, 6), round(begin + window, 6)
+    raise MuemoError(f"that makes over {MAX_WINDOWS:,} windows of one file; use a longer --hop")
