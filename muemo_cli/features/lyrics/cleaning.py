@@ -8,6 +8,7 @@ from itertools import compress
 
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.lyrics import clutter, lrc
+from muemo_cli.features.lyrics.layouts import as_lrc
 from muemo_cli.features.lyrics.spelling import has_han
 
 _COLON = re.compile("[:：﹕︰∶]")
@@ -68,7 +69,7 @@ class Song:
 
 def clean(text: str) -> Song:
     """Remove the tags, credits, title, headings, singers' markers, translations and advertisements."""
-    sheet = lrc.parse(text)
+    sheet = lrc.parse(as_lrc(text))
     if not sheet.lines:
         return Song(sheet, "there is no text")
     if len(sheet.lines) == 1 and sheet.lines[0].count(",") > 3 and has_han(text) and not sheet.stamps[0]:

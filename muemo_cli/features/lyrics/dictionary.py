@@ -1,5 +1,7 @@
 """What a dictionary is: patterns, and what each adds to the dictionary's columns."""
 
+import fnmatch
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +11,7 @@ Entry = tuple[tuple[int, float], ...]
 """The columns that a word counts in, each with its weight."""
 
 Pattern = tuple[str, ...]
-"""A word or a phrase. A word that ends in `*` stands for every word that starts that way."""
+"""A word or a phrase. A `*` stands for any letters: `happ*` is a stem, and `*ness` and `un*ed` are globs."""
 
 
 class Condition(NamedTuple):
@@ -40,6 +42,15 @@ class Dictionary:
     def _stem_sizes(self) -> list[int]:
         return sorted({len(word) - 1 for word in self.words if word.endswith("*")})
 
+    @cached_property
+    def globs(self) -> dict[str, re.Pattern[str]]:
+        """The words with a wildcard before their end, as regular expressions."""
+        words = [*self.words, *self.conditions, *(word for phrase in self.phrases for word in phrase)]
+        return {word: re.compile(fnmatch.translate(word)) for word in words if "*" in word[:-1]}
+
+    def _globs_of(self, word: str) -> list[str]:
+        return [glob for glob, expression in self.globs.items() if expression.match(word)]
+
     def pattern(self, word: str) -> str | None:
         """The pattern that takes a word. As in the `liwc` package, the shortest wildcard comes first."""
         for end in self._stem_sizes:
@@ -48,17 +59,23 @@ class Dictionary:
         return word if word in self.words else None
 
     def entry(self, word: str) -> Entry | None:
-        """What a word counts as on its own; None if it is unknown."""
-        return self.words.get(self.pattern(word) or "")
+        """What a word counts as on its own; None if it is unknown. Globs add to the pattern that takes it."""
+        entries = [self.words[pattern] for pattern in self._patterns_of(word) if pattern in self.words]
+        return united(*entries) if entries else None
+
+    def _patterns_of(self, word: str) -> list[str]:
+        return [*self._globs_of(word), self.pattern(word) or ""]
 
     def conditions_of(self, word: str) -> list[Condition]:
         """The conditions of the pattern that takes a word, after those that could replace its entry."""
         replacing = [one for form in self.forms(word) for one in self.conditions.get(form, ()) if one.replaces]
-        return replacing + [one for one in self.conditions.get(self.pattern(word) or "", ()) if not one.replaces]
+        own = (one for pattern in self._patterns_of(word) for one in self.conditions.get(pattern, ()))
+        return replacing + [one for one in own if not one.replaces]
 
     def forms(self, word: str) -> Iterable[str]:
         """Everything that could stand for this word in a phrase."""
-        return [word, *(word[:end] + "*" for end in range(min(len(word), MAX_STEM), 0, -1))]
+        stems = (word[:end] + "*" for end in range(min(len(word), MAX_STEM), 0, -1))
+        return [word, *stems, *self._globs_of(word)]
 
     def phrase_entry(self, pattern: Pattern, words: Sequence[str]) -> Entry:
         """What `words`, which fit the phrase `pattern`, count as together."""

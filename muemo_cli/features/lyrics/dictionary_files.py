@@ -10,7 +10,7 @@ from itertools import chain, product
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.features.lyrics.dictionary import MAX_STEM, Condition, Dictionary, Entry, Pattern, united
 from muemo_cli.features.lyrics.encoding import decoded
-from muemo_cli.features.lyrics.spelling import has_han, segmented, simplified
+from muemo_cli.features.lyrics.spelling import folded, has_han, segmented, simplified
 from muemo_cli.features.lyrics.vocabulary import words_of
 from muemo_cli.messages import count, log
 from muemo_cli.tables.columns import looks_numeric, plain
@@ -23,12 +23,16 @@ MAX_CATEGORIES = 1_000
 MAX_CELLS = 50_000_000
 MAX_PHRASE_WORDS = 20
 MAX_LINE = 10_000
+MAX_GLOBS = 2_000
+"""Each is tried on every word, unlike a stem."""
 
 _FENCE = re.compile(r'^[ \t"]*%[ \t",;]*$', re.MULTILINE)
 _CATEGORY = re.compile(r"(\d{1,9})\s+(\S.*)")
 _CODE = re.compile(r"(\d{1,9})(?!\S)|(?:\(([\d ]+)\)|<([^<>]+)>) ?(\d{1,9})(?: ?/ ?(\d{1,9}))?(?!\S)")
 _FIRST_CODE = re.compile(r" (?:\d+(?!\S)|\(\d[\d ]*\) ?\d|<[^<>]+> ?\d)")
 _CONTEXT = re.compile(r"\(([\w' *]+)\) ?(\w\S*)")
+_GLOB = re.compile(r"[\w']*(?:\*[\w']+)+\*?")
+_REGULAR_EXPRESSION = re.compile(r"/.*[^\W\d]{2}.*/[a-z]?")
 _VALUE = re.compile(r"[xX]|[\W_eE]*+\d[\d\WeE]*+")
 _WORD_HEADERS = ("dicterm", "word", "words", "term", "entry", "token", "phrase", "词语", "词", "詞語", "詞")
 _CATEGORY_HEADERS = ("category", "emotion", "sentiment")
@@ -40,7 +44,7 @@ def parse_dictionary(data: bytes, name: str) -> Dictionary:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         text = "\n".join("\t".join(" ".join(cell.split()) for cell in row) for row in sheet_rows(data))
     else:
-        text = re.sub(r"\r\n?", "\n", decoded(data)).replace("\ufeff", "").replace("\x1a", "")
+        text = re.sub(r"\r\n?", "\n", _text(data)).replace("\ufeff", "").replace("\x1a", "")
     if text.count("\n") > 2 * MAX_ENTRIES:
         raise MuemoError(f"it has over {2 * MAX_ENTRIES:,} lines, the limit for a dictionary")
     if len(_FENCE.findall(text)) > 1 or name.lower().endswith(".dic"):
@@ -51,6 +55,16 @@ def parse_dictionary(data: bytes, name: str) -> Dictionary:
         except csv.Error as error:
             raise MuemoError(f"this is not a readable table ({error})") from error
     return builder.finish(name)
+
+
+def _text(data: bytes) -> str:
+    try:
+        return decoded(data)
+    except MuemoError as error:
+        raise MuemoError(
+            "this is not text: it may be encrypted, as LIWC's own dictionaries are. Run LIWC itself on the lyrics, "
+            "and join its exported results with `muemo merge`"
+        ) from error
 
 
 def column_name(text: str) -> str:
@@ -111,6 +125,8 @@ class _Builder:
                         dictionary.conditions.setdefault(pattern[0], []).extend(conditions)
         if not (dictionary.words or dictionary.phrases or dictionary.conditions):
             raise MuemoError("it has no words")
+        if sum("*" in word[:-1] for word in self._written) > MAX_GLOBS:
+            raise MuemoError(f"it has over {MAX_GLOBS:,} entries with a * before their end, the limit for those")
         if self._replaced:
             log.warning("%s: a word is listed again in line %s; its last line counts", name, listing(self._replaced, 5))
         if hidden := self._hidden():
@@ -132,11 +148,16 @@ def _patterns(line: int, written: str) -> list[Pattern]:
         return [tuple(words_of(written))]
     if not any(char.isalnum() for char in written):
         return [()]
+    if _REGULAR_EXPRESSION.fullmatch(written):
+        raise MuemoError(f"line {line}: regular expressions are not read; write '{written[:70]}' as words with *")
     choices = []
     for part in written.replace("＊", "*").replace("_", " ").split():
         stem = part.rstrip("*")
         if not stem or len(stem) > MAX_STEM:
             raise MuemoError(f"line {line}: a word has 1 to {MAX_STEM} letters, and may end in *: '{written[:70]}'")
+        if _GLOB.fullmatch(folded(part)):
+            choices.append([[folded(simplified(part))]])
+            continue
         cuts = dict.fromkeys(
             [simplified(stem), segmented(stem)] if has_han(stem) and part == written else [segmented(stem)]
         )

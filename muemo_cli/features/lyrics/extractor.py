@@ -15,6 +15,7 @@ from muemo_cli.features.lyrics import lrc
 from muemo_cli.features.lyrics.cleaning import Song, clean
 from muemo_cli.features.lyrics.dictionary import Dictionary
 from muemo_cli.features.lyrics.encoding import decoded, first_bytes, within
+from muemo_cli.features.lyrics.layouts import qrc
 from muemo_cli.features.lyrics.measures import Measurer
 from muemo_cli.tables.files import PathLike
 from muemo_cli.tables.rows import Rows, Source
@@ -137,6 +138,8 @@ def read_song(path: PathLike, text: str | None = None) -> Song:
     if text is not None:
         return clean(text.replace("\0", " "))
     data = first_bytes(path, MAX_MEGABYTES)
+    if data.startswith(qrc.ENCRYPTED_HEADER):
+        raise MuemoError(qrc.ENCRYPTED)
     if _is_signal(data[-400:]):
         return Song(lrc.Sheet([], [], {}), _SIGNAL)
     return clean(decoded(within(data, MAX_MEGABYTES, "one song")))

@@ -17,6 +17,9 @@ _STAMPS = re.compile(_STAMP)
 _LINE = re.compile(rf"^[ \t]*+((?:{_STAMP}[ \t]*+)*+)(.*)", re.MULTILINE)
 _RUN = re.compile(rf"((?:{_STAMP})++)")
 _WORD_TIME = re.compile(rf"<{_TIME}>|<\d{{1,8}}(?:,\d{{1,8}}){{1,2}}>|\(\d{{1,8}},\d{{2,8}}(?:,\d)?\)")
+# Karaoke files also have word times of one digit, such as (0,0), which elsewhere could be a count-in.
+_KARAOKE_LINE = re.compile(r"^[ \t]*\[\d{1,8},\d{1,8}\].*", re.MULTILINE)
+_KARAOKE_WORD_TIME = re.compile(r"\(-?\d{1,8},-?\d{1,8}(?:,\d{1,8})?\)")
 _TAG = re.compile(
     r"\[ ?(ti|ar|al|au|by|re|ve|id|la|lr|offset|length|total|hash|sign|qq|language|lang|kana|tool|encoding|ver|kuwo|ml"
     r"|title|artist|album|author|#) ?[:：]((?:[^\[\]\n]|\[[^\[\]\n]*+\])*+)\]",
@@ -52,12 +55,18 @@ def parse(text: str) -> Sheet:
     if tags:
         text = _TAG.sub("", text)
     if "<" in text or "(" in text:
-        text = _WORD_TIME.sub("", text)
+        text = _KARAOKE_LINE.sub(lambda line: _KARAOKE_WORD_TIME.sub("", line[0]), _WORD_TIME.sub("", text))
     rows = _LINE.findall(text)
     if "[" in "".join([line for _, line in rows]):
         rows = [piece for stamps, line in rows for piece in _pieces(stamps, line)]
     rows = [row for row in rows if row[1] and not row[1].isspace()]
     return Sheet([line.strip() for _, line in rows], [stamps for stamps, _ in rows], tags)
+
+
+def stamped(start: float, line: str) -> str:
+    """A line of LRC that starts at `start` seconds."""
+    minutes, milliseconds = divmod(round(start * 1000), 60_000)
+    return f"[{minutes:02}:{milliseconds / 1000:06.3f}]{line}"
 
 
 def seconds(stamps: str) -> list[float]:

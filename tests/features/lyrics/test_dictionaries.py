@@ -27,6 +27,8 @@ def counts(row):
         ("like\t1\n(i) like*\t2\n(3) like*\t3\nwould\t3", "i like it, would like to like", [1, 1, 2]),
         ("  sad \t\t 1  2\t\nglad 3\n:)\t1\ncatch 22\t3", "sad glad catch 22", [1, 1, 2]),
         ("so-called\t1\nlovin'\t2\ndon’t\t3", "so-called loving don't", [1, 1, 1]),
+        ("*ness\t1\nUn*ed\t2\nsad*\t3", "sadness, darkness, unloved and united, loved under", [2, 2, 1]),
+        ("so *ly\t1\n*ove*\t2\nf**k\t3", "so lonely, lonely lovers fork", [1, 1, 0]),
         ("快樂\t1\n不爱你\t2\n悲*\t3", "我快乐 我不爱你 悲伤", [1, 1, 1]),
     ],
 )
@@ -48,6 +50,8 @@ def test_indented_hierarchy(measure):
         ("d.dic", "%\n1\tone\ntwo\n%\nsad\t1", "line 3"),
         ("d.dic", "sad\t1", "two lines of %"),
         ("d.dic", HEAD, "no words"),
+        ("d.dicx", "DicTerm,one\n/^happ.+/,X", "line 2: regular expressions"),
+        ("d.dic", random.Random(0).randbytes(3000), "may be encrypted.*exported results"),
         ("d.dic", HEAD + "a " * 30 + "\t1", "at most 20 words"),
         ("d.dic", "%\n" + "".join(f"{n}\tc{n}\n" for n in range(1001)) + "%\na\t1", "1,000 categories"),
         ("d.dicx", "DicTerm,one\nsad,X\nglad,yes", "line 3"),
