@@ -10,6 +10,7 @@ import av
 
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.features.audio.decode import open_container
+from muemo_cli.film.words import Row
 
 RATES = {
     **{str(whole): Fraction(whole) for whole in (24, 25, 30, 48, 50, 60, 100, 120)},
@@ -19,7 +20,7 @@ _FPS = re.compile(r"(\d{1,6}(?:[.,]\d{1,16}|/[1-9]\d{0,3})?)\s*(?:fps)?[\s-]*(df
 _LABEL = re.compile(r"(\d\d?)[:;](\d\d)[:;](\d\d)(?:([:;.])(\d{2,3}))?", re.ASCII)
 
 
-class Clock(NamedTuple):
+class TimecodeTrack(NamedTuple):
     """A way of numbering frames, and the number of a file's first."""
 
     rate: Fraction
@@ -30,6 +31,11 @@ class Clock(NamedTuple):
     def name(self) -> str:
         """`25`, `23.976`, `29.97df`."""
         return f"{float(self.rate):.5g}{'df' * self.drop}"
+
+    @property
+    def frames_a_day(self) -> int:
+        """The count at which timecode wraps round to zero."""
+        return 24 * self.frame("01:00:00:00")
 
     def at(self, seconds: float) -> str:
         """The timecode of the frame boundary nearest to a time in the file."""
@@ -79,17 +85,27 @@ def parse_fps(fps: str | float) -> tuple[Fraction, bool | None]:
     return rate, drop
 
 
-def clock_for(path: Path | None, fps: str | float | None = None, timecode: str | None = None) -> Clock | None:
-    """The clock that the options give, with whatever they leave open taken from the file. None if no rate is known."""
+def timecode_track(
+    path: Path | None, fps: str | float | None = None, timecode: str | None = None
+) -> TimecodeTrack | None:
+    """The track that the options give, with whatever they leave open taken from the file. None if no rate is known."""
     own_rate, own_label, own_seconds = _carried(path)
     rate, drop = (own_rate, None) if fps is None else parse_fps(fps)
     if rate is None:
         return None
     if drop is None:
         drop = _can_drop(rate) and any(mark in (timecode or "") + own_label for mark in ";.")
-    clock = Clock(rate, drop)
+    track = TimecodeTrack(rate, drop)
     label = timecode or own_label
-    return clock._replace(first=clock.frame(label) if label else round(own_seconds * rate))
+    return track._replace(first=track.frame(label) if label else round(own_seconds * rate))
+
+
+def saved_track(row: Row) -> TimecodeTrack | None:
+    """The track that a row's timecode was counted on, if it has one."""
+    if not (row.get("fps") and row.get("timecode_in")):
+        return None
+    track = timecode_track(None, row["fps"], row["timecode_in"])
+    return track and track._replace(first=(track.first - round(row["start"] * track.rate)) % track.frames_a_day)
 
 
 def _carried(path: Path | None) -> tuple[Fraction | None, str, float]:
@@ -102,7 +118,9 @@ def _carried(path: Path | None) -> tuple[Fraction | None, str, float]:
             rate = next((_standard(Fraction(one.guessed_rate)) for one in moving if one.guessed_rate), None)
             tagged = (container.metadata, *(one.metadata for one in container.streams))
             tags = {name.lower(): value for metadata in tagged for name, value in metadata.items()}
-            label, samples = tags.get("timecode", ""), tags.get("time_reference", "")
+            label = tags.get("timecode", "")
+            # The stamp counts a Broadcast WAV's own samples. Converters copy it to files that may have another rate.
+            samples = tags.get("time_reference", "") if container.format.name == "wav" else ""
             sound = container.streams.audio
             hertz = sound[0].codec_context.rate if sound and sound[0].codec_context else 0
             seconds = int(samples) / hertz if samples.isdecimal() and hertz else 0.0
@@ -116,3 +134,6 @@ def _standard(rate: Fraction) -> Fraction | None:
 
 def _can_drop(rate: Fraction) -> bool:
     return rate in (RATES["29.97"], RATES["59.94"])
+
+
+Clock, clock_for = TimecodeTrack, timecode_track  # until film/scoring.py has moved

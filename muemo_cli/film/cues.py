@@ -1,0 +1,94 @@
+"""Music cues, and the cue sheet that lists them. A cue is a run of music with no break, whatever its emotions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from muemo_cli.film.emotions import EMOTIONS
+from muemo_cli.film.words import Row, top_emotions
+
+_MOODS_SHOWN = 3
+_COLUMNS = pa.schema(
+    [
+        *((name, pa.string()) for name in ("id", "cue", "in", "out", "length")),
+        ("seconds", pa.float64()),
+        *((name, pa.string()) for name in ("emotion", "colour", "course", "moods")),
+    ]
+)
+
+
+class MusicCue(NamedTuple):
+    """Passages that follow one another, from the start of the first to the end of the last, in seconds."""
+
+    start: float
+    end: float
+    passages: list[Row]
+
+
+def music_of(rows: Sequence[Row]) -> list[Row]:
+    """The rows that have an emotion, in order of time."""
+    return sorted((row for row in rows if top_emotions(row)), key=lambda row: row["start"])
+
+
+def music_cues(rows: Sequence[Row]) -> list[MusicCue]:
+    """The cues of one recording."""
+    cues: list[MusicCue] = []
+    for row in music_of(rows):
+        if not cues or row["start"] > cues[-1].end:
+            cues.append(MusicCue(row["start"], row["end"], []))
+        cues[-1].passages.append(row)
+        cues[-1] = cues[-1]._replace(end=max(cues[-1].end, row["end"]))
+    return cues
+
+
+def overall(music: Sequence[Row]) -> Row:
+    """The shares and mood words of some passages as a whole, each counting by its length."""
+    lengths, moods = [row["end"] - row["start"] for row in music], Counter[str]()
+    for row, length in zip(music, lengths, strict=True):
+        moods.update(dict.fromkeys(filter(None, str(row.get("moods") or "").split(", ")), length))
+    names = [f"share_{name}" for name in EMOTIONS]
+    shares = {name: float(np.average([row[name] for row in music], weights=lengths)) for name in names}
+    return shares | {"moods": ", ".join(word for word, _ in moods.most_common(_MOODS_SHOWN)) or None}
+
+
+def by_recording(rows: Sequence[Row]) -> list[list[Row]]:
+    """The rows of each recording, in the order that these first appear."""
+    recordings: dict[tuple[str, str | None], list[Row]] = {}
+    for row in rows:
+        recordings.setdefault((row["id"], row.get("path")), []).append(row)
+    return list(recordings.values())
+
+
+def cue_sheet(rows: Sequence[Row]) -> pa.Table:
+    """A line for each cue, numbered through all the recordings, and a last line with the total time of music."""
+    cues = [cue for recording in by_recording(rows) for cue in music_cues(recording)]
+    lines = [_line(cue) | {"cue": str(number)} for number, cue in enumerate(cues, 1)]
+    total = round(sum(line["seconds"] for line in lines), 2)
+    return pa.Table.from_pylist([*lines, {"cue": "total", "length": _hours(total), "seconds": total}], _COLUMNS)
+
+
+def _line(cue: MusicCue) -> dict[str, Any]:
+    first, last = cue.passages[0], max(cue.passages, key=lambda row: row["end"])
+    whole = overall(cue.passages)
+    emotion = top_emotions(whole)[0][0]
+    return {
+        "id": first["id"],
+        "in": first.get("timecode_in") or _hours(cue.start),
+        "out": last.get("timecode_out") or _hours(cue.end),
+        "length": _hours(cue.end - cue.start),
+        "seconds": round(cue.end - cue.start, 2),
+        "emotion": emotion,
+        "colour": EMOTIONS[emotion].name,
+        "course": ", then ".join(name for name, _ in groupby(top_emotions(row)[0][0] for row in cue.passages)),
+        "moods": whole["moods"],
+    }
+
+
+def _hours(seconds: float) -> str:
+    """`0:01:05`. A spreadsheet would take `1:05` for hours and minutes."""
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
