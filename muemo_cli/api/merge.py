@@ -10,7 +10,7 @@ import pyarrow as pa
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.tables.metadata import metadata, with_step
 from muemo_cli.tables.parts import Part, gather
-from muemo_cli.tables.read import TableLike, read_part
+from muemo_cli.tables.read import TableLike, is_table, read_part
 
 
 def merge(tables: TableLike | Iterable[TableLike], *, stack: bool = False) -> pa.Table:
@@ -22,7 +22,7 @@ def merge(tables: TableLike | Iterable[TableLike], *, stack: bool = False) -> pa
     sources = [tables] if isinstance(tables, pa.Table | str | os.PathLike) else list(tables)
     if not sources:
         raise UsageError("name the tables, or the folders of shards, to merge")
-    if sum(not isinstance(source, pa.Table) and str(source) == "-" for source in sources) > 1:
+    if sum(not is_table(source) and str(source) == "-" for source in sources) > 1:
         raise UsageError("standard input can be read only once; name the other tables")
     runs: dict[object, list[Part]] = {}
     for number, source in enumerate(sources, 1):
@@ -41,10 +41,10 @@ def merge(tables: TableLike | Iterable[TableLike], *, stack: bool = False) -> pa
 
 def _part(source: TableLike, number: int) -> Part:
     """A shard in a file, which is left there until it is needed, or any other table, read."""
-    if not isinstance(source, pa.Table) and os.path.isfile(source) and str(source) != "-":
+    if not is_table(source) and os.path.isfile(source) and str(source) != "-":
         with suppress(MuemoError):
             if "shard" in (part := Part.open(Path(source))).about:
                 return part
     table = read_part(source)
-    name = f"table{number}" if isinstance(source, pa.Table) else "stdin" if str(source) == "-" else str(Path(source))
+    name = f"table{number}" if is_table(source) else "stdin" if str(source) == "-" else str(Path(source))
     return Part(name, table, metadata(table), table.schema.remove_metadata())

@@ -22,7 +22,7 @@ from muemo_cli.tables.columns import Names, is_numeric, need_column, split_names
 from muemo_cli.tables.join import sort_by_id
 from muemo_cli.tables.labels import naming, read_segments
 from muemo_cli.tables.metadata import with_metadata, with_step
-from muemo_cli.tables.read import TableLike, read_table
+from muemo_cli.tables.read import TableLike, is_table, read_table
 from muemo_cli.tables.times import check_window
 
 CONTENTS = {
@@ -65,7 +65,7 @@ def ratings(
     check_window(window, hop)
     timing = Timing(time_column, window, hop, None if segments is None else read_segments(segments))
     rows = read_table(table)
-    source = table if isinstance(table, pa.Table) or str(table) != "-" else "standard input"
+    source = table if is_table(table) or str(table) != "-" else "standard input"
     accepted = None if anchors is None else read_table(anchors)
     with naming(source, "ratings"):
         if rater_column is None or rater_columns or item_columns:

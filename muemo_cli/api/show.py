@@ -10,14 +10,14 @@ from muemo_cli.learn.model import Model
 from muemo_cli.learn.model_file import load_model
 from muemo_cli.tables.columns import Names, split_names
 from muemo_cli.tables.metadata import with_metadata
-from muemo_cli.tables.read import TableLike, read_table
+from muemo_cli.tables.read import TableLike, is_table, read_table
 
 
 def show(source: TableLike | Model) -> pa.Table:
     """A table as it is; a model as a table of its targets; a physiological recording as a table of its channels."""
     if isinstance(source, Model):
         return _targets(source)
-    if not isinstance(source, pa.Table):
+    if not is_table(source):
         name = Path(source).name.lower()
         if name.endswith(".muemo"):
             return _targets(load_model(source))

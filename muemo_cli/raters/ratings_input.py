@@ -13,25 +13,23 @@ import pyarrow.compute as pc
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
 from muemo_cli.messages import count, log
+from muemo_cli.tables.cells import holds_numbers
 from muemo_cli.tables.columns import (
     BOOKKEEPING,
     Names,
     float_column,
-    is_numeric,
-    looks_numeric,
     need_column,
     numbers,
     plain,
     split_names,
 )
-from muemo_cli.tables.ids import ID_HEADERS, loose_id
+from muemo_cli.tables.ids import ID_HEADERS, LISTENER_HEADERS, LISTENER_NOUNS, loose_id
 
-_PEOPLE = ("rater", "participant", "respondent", "subject", "listener", "annotator", "judge", "worker", "user")
-RATER_HEADERS = tuple(word + ending for word in _PEOPLE for ending in ("", "_id", "id", "_name", "_no", "_number"))
+RATER_HEADERS = tuple(sorted(LISTENER_HEADERS, key=lambda header: not header.startswith("rater")))
 _SCALE_HEADERS = ("scale", "dimension", "question", "variable")
 _NOT_SCALES = (*BOOKKEEPING, *ID_HEADERS, *RATER_HEADERS, "start", "end", "age", "gender", "sex", "fold")
 _NOT_SCALES += ("trial", "order", "block", "session", "time", "timestamp", "duration", "rt", "response_time")
-_RATER_IN_HEADER = re.compile(rf"(?:(.+?)_)??((?:{'|'.join(_PEOPLE)}|[rps])_?\d+|^\d+$)(?:_(.+))?")
+_RATER_IN_HEADER = re.compile(rf"(?:(.+?)_)??((?:{'|'.join(LISTENER_NOUNS)}|[rps])_?\d+|^\d+$)(?:_(.+))?")
 
 
 class Coded(NamedTuple):
@@ -100,16 +98,9 @@ def is_constant_within(codes: Array, column: pa.ChunkedArray) -> bool:
 
 def numeric_columns(table: pa.Table, skip: Iterable[str | None]) -> list[str]:
     """The columns that could be ratings. One that is mostly numbers counts, so that its stray text gets an error."""
-
-    def holds_numbers(column: pa.ChunkedArray) -> bool:
-        if is_numeric(column.type) or pa.types.is_nested(column.type):
-            return is_numeric(column.type) and column.null_count < len(column)
-        cells = column.drop_null()[:1000].to_pylist()
-        return sum(looks_numeric(str(cell).replace(",", ".")) for cell in cells) > len(cells) / 2
-
     skipped = set(skip)
     names = [name for name in table.column_names if name not in skipped and plain(name) not in _NOT_SCALES]
-    return [name for name in names if holds_numbers(table[name])]
+    return [name for name in names if holds_numbers(table[name]) and table[name].null_count < table.num_rows]
 
 
 def lengthened(table: pa.Table, *, raters: Names | None, items: Names | None, target: Names | None) -> pa.Table:

@@ -12,6 +12,9 @@ from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, listing, suggestion
 from muemo_cli.kinds import PREFIXES
 from muemo_cli.messages import count, log
+from muemo_cli.tables.arrow import arrow_array, numpy_array
+from muemo_cli.tables.cells import THOUSANDS, is_number, is_word
+from muemo_cli.tables.cells import is_numeric as is_numeric
 from muemo_cli.tables.metadata import metadata
 
 Names = str | Sequence[str]
@@ -52,12 +55,6 @@ def need_column(table: pa.Table, name: str) -> str:
     return found
 
 
-def is_numeric(kind: pa.DataType) -> bool:
-    """True of the types that can be features or ratings; a column with no values at all counts."""
-    types = pa.types
-    return any(test(kind) for test in (types.is_floating, types.is_integer, types.is_boolean, types.is_null))
-
-
 def feature_columns(table: pa.Table, globs: Names | None = None) -> list[str]:
     """The feature columns: those that match `globs`, or else those with a feature prefix that are not labels."""
     patterns = split_names(globs)
@@ -75,18 +72,30 @@ def feature_columns(table: pa.Table, globs: Names | None = None) -> list[str]:
 
 
 def numbers(table: pa.Table, name: str) -> Array:
-    """One column as floats, with NaN for nulls and infinities."""
+    """One column as floats, with NaN for nulls and infinities. Text is read as a CSV file's cells are."""
     column = table[name]
     if not is_numeric(column.type):
-        stray = next((cell for cell in column.to_pylist() if cell is not None and not looks_numeric(cell)), None)
-        if re.fullmatch(r"-?\d+,\d{3}", str(stray)):
-            raise MuemoError(f"in column '{name}', '{stray}' could be a decimal or a thousand; write it with a point")
-        if stray is not None:
-            raise MuemoError(f"column '{name}' should hold numbers, but has '{stray}'; correct it or leave it empty")
+        column = _spelt_numbers(column, name)
     if column.type != pa.float64():
         column = column.cast(pa.float64(), safe=False)
-    values = column.to_numpy()
+    values = numpy_array(column)
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def _spelt_numbers(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+    from muemo_cli.tables.typed import typed
+
+    cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
+    column = typed(pa.chunked_array([arrow_array(cells, pa.string())]))
+    if is_numeric(column.type):
+        return column
+    if stray := next(filter(is_word, cells), None):
+        raise MuemoError(f"column '{name}' should hold numbers, but has '{stray}'; correct it or leave it empty")
+    written = [cell.strip() if cell and is_number(cell) else None for cell in cells]
+    if doubtful := next((cell for cell in written if cell and re.match(THOUSANDS, cell.replace(".", ","))), None):
+        remedy = "write the column with decimal points only, and no thousands separators"
+        raise MuemoError(f"in column '{name}', '{doubtful}' could be a decimal or a thousand; {remedy}")
+    return pa.chunked_array([arrow_array(written, pa.string())])
 
 
 def looks_numeric(cell: object) -> bool:
@@ -105,7 +114,7 @@ def matrix(table: pa.Table, names: Sequence[str]) -> Array:
 def float_column(values: Array) -> pa.Array:
     """Floats as an Arrow column in which whatever is not finite is null."""
     values = np.ascontiguousarray(values, dtype=np.float64)
-    return pa.array(values, mask=~np.isfinite(values))
+    return arrow_array(values, mask=~np.isfinite(values))
 
 
 def set_column(table: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
@@ -130,4 +139,4 @@ def without_failures(table: pa.Table) -> pa.Table:
     if lost.all():
         raise MuemoError(f"every row of the table failed earlier; the first says: {table['error'][0]}")
     log.warning("skipping %s that failed earlier (see the error column)", count(int(lost.sum()), "row"))
-    return table.filter(pa.array(~lost))
+    return table.filter(arrow_array(~lost))

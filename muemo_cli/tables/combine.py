@@ -10,6 +10,7 @@ import pyarrow as pa
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.kinds import PREFIXES
 from muemo_cli.messages import count, log
+from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, is_numeric, plain, set_column
 from muemo_cli.tables.ids import ID_HEADERS, match_ids, with_id_column
 from muemo_cli.tables.join import join, joint_metadata, row_keys, shared_keys, sort_by_id
@@ -145,7 +146,7 @@ def _stacked(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
             )
     if len(kept) < table.num_rows:
         log.info("left out %s that another table has too", count(table.num_rows - len(kept), "row"))
-        table = table.take(kept)
+        table = table.take(arrow_array(kept))
     return sort_by_id(table) if "id" in keys else table
 
 
@@ -155,7 +156,7 @@ def _joined(left: pa.Table, right: pa.Table, name: str) -> pa.Table:
             continue
         ours, written = left[key].to_pylist(), right[key].to_pylist()
         meaning = match_ids(filter(None, written), filter(None, ours))
-        right = set_column(right, key, pa.array([meaning.get(cell, cell) for cell in written], pa.string()))
+        right = set_column(right, key, arrow_array([meaning.get(cell, cell) for cell in written], pa.string()))
         for side, cells, matched in (("only", written, meaning.keys()), ("not", ours, set(meaning.values()))):
             if alone := [cell for cell in dict.fromkeys(cells) if cell and cell not in matched]:
                 log.warning("%s %s in %s: %s", count(len(alone), key), side, name, listing(alone, 5))
@@ -179,7 +180,7 @@ def _pooled(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
             continue
         if "id" in table.column_names:
             ids = [None if cell is None else f"{source}/{cell}" for cell in table["id"].to_pylist()]
-            table = set_column(table, "id", pa.array(ids, pa.string()))
+            table = set_column(table, "id", arrow_array(ids, pa.string()))
         keys = sum(key in table.column_names for key in KEYS)
-        marked.append(arrange(table).add_column(keys, "source", pa.repeat(source, table.num_rows)))
+        marked.append(arrange(table).add_column(keys, "source", arrow_array([source] * table.num_rows, pa.string())))
     return with_metadata(_concatenated(marked, names), pooled=True)

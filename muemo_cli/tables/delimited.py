@@ -1,8 +1,5 @@
-"""Tables as people save them: finding the separator and the header, and typing the cells."""
+"""From a `Grid` to a typed table: finding the header, and typing the columns."""
 
-import csv
-import io
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -11,126 +8,99 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from muemo_cli.errors import MuemoError, listing
+from muemo_cli.tables.arrow import arrow_array
+from muemo_cli.tables.cells import MISSING as MISSING
 from muemo_cli.tables.columns import plain
+from muemo_cli.tables.files import arrow_reader
+from muemo_cli.tables.grid import SPACES, Cells, Grid, grid_of_rows, open_grid
 from muemo_cli.tables.ids import ID_HEADERS
+from muemo_cli.tables.typed import typed, unescaped
 
-Cells = Sequence[str]
-
-MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "#div/0!", "#value!", "#num!", "<na>")
-_MISSING_AMONG_NUMBERS = (*MISSING, "-", "–", "—", ".", "?", "none", "n.a.")
 _ALWAYS_TEXT = frozenset((*ID_HEADERS, "participant", "trial", "error", "notes"))
 _SAMPLE_ROWS = 60
 _SAMPLE_CELLS = 5000
-_LARGE_TEXT = 200_000
+_LARGE_TEXT = 60_000
 _CELLS_PER_CHUNK = 1_000_000
 
 
-def table_from_text(text: str) -> pa.Table:
-    """A typed table from delimited text. Semicolons are the mark of a spreadsheet that writes decimal commas."""
-    body, delimiter = _separated(text)
-    line, header, rows = _header(_rows(body, delimiter))
-    columns = _regular_columns(body, delimiter, line, len(header)) or _columns(rows, len(header))
-    return _table(header, columns, decimal_comma=delimiter == ";")
+def table_from_grid(grid: Grid) -> pa.Table:
+    """A typed table, without blank rows or any title above the header.
 
-
-def split_rows(text: str) -> Iterator[Cells]:
-    """The rows of delimited text."""
-    return _rows(*_separated(text))
-
-
-def _rows(text: str, delimiter: str) -> Iterator[Cells]:
-    lines = (line[0].rstrip("\r\n") + "\n" for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    widest = width = 0
-    for row in reader:
-        widest, width = max(widest, width), len(row)
-        yield row
-    if 0 < width < widest and not text.endswith(("\n", "\r")):
-        raise MuemoError(f"it is cut off in line {reader.line_num}; write it again")
-
-
-def _separated(text: str) -> tuple[str, str]:
-    """The text without any `sep=` line, and whichever of tab, semicolon, comma and bar its lines agree on."""
-    csv.field_size_limit(2**27)
-    if declared := re.match(r"sep=(.)\r?\n", text):
-        return text[declared.end() :], declared[1]
-    return text, max("\t;,|", key=lambda candidate: _agreement(text[:200_000], candidate))
-
-
-def _agreement(sample: str, delimiter: str) -> float:
-    """The share of the first lines that `delimiter` splits into the same number of cells, two or more."""
-    rows = csv.reader(io.StringIO(sample, newline=None), delimiter=delimiter)
-    widths = [len(row) for row in islice(rows, _SAMPLE_ROWS) if any(cell.strip() for cell in row)]
-    split = Counter(width for width in widths if width > 1)
-    return max(split.values()) / len(widths) if split else 0.0
-
-
-def table_from_rows(rows: Iterable[Cells]) -> pa.Table:
-    """A typed table from rows of text, skipping blank rows and any title above the header."""
-    _, header, body = _header(rows)
-    return _table(header, _columns(body, len(header)), decimal_comma=False)
-
-
-def _header(rows: Iterable[Cells]) -> tuple[int, list[str], Iterator[tuple[int, Cells]]]:
-    """The header's row number and cells, and the numbered rows below it that are not blank."""
-    filled = ((number, row) for number, row in enumerate(rows, 1) if any(cell.strip() for cell in row))
+    Semicolons are the mark of a spreadsheet that writes decimal commas.
+    """
+    filled = ((number, row) for number, row in enumerate(grid.rows(), 1) if any(cell.strip() for cell in row))
     head = list(islice(filled, _SAMPLE_ROWS))
     if not head:
         raise MuemoError("it is empty")
     at = _header_position([row for _, row in head])
-    return head[at][0], [cell.strip() for cell in head[at][1]], chain(head[at + 1 :], filled)
+    line, header = head[at]
+    columns = _regular_columns(grid, line, len(header)) or _columns(grid, chain(head[at + 1 :], filled), len(header))
+    return _table([cell.strip() for cell in header], columns, decimal_comma=grid.delimiter == ";")
 
 
-def _columns(rows: Iterator[tuple[int, Cells]], width: int) -> list[pa.ChunkedArray]:
-    body = (_fitted(row, width, number) for number, row in rows)
+def table_from_rows(rows: Iterable[Cells]) -> pa.Table:
+    """Like `table_from_grid`, for cells that are already apart."""
+    return table_from_grid(grid_of_rows(rows))
+
+
+def split_rows(text: str) -> Iterator[Cells]:
+    """The rows of delimited text."""
+    return open_grid(text.encode()).rows()
+
+
+def _columns(grid: Grid, rows: Iterator[tuple[int, Cells]], width: int) -> list[pa.ChunkedArray]:
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    while block := list(islice(body, max(1, _CELLS_PER_CHUNK // width))):
-        for pieces, cells in zip(chunks, zip(*block, strict=True), strict=True):
-            pieces.append(pa.array(cells, pa.string()))
+    number, last = 0, width
+    while block := list(islice(rows, max(1, _CELLS_PER_CHUNK // width))):
+        fitted = (_fitted(row, width, number) for number, row in block)
+        for pieces, cells in zip(chunks, zip(*fitted, strict=True), strict=True):
+            pieces.append(arrow_array(cells, pa.string()))
+        number, last = block[-1][0], len(block[-1][1])
+    if last < width and not grid.ends_whole():
+        raise MuemoError(f"it is cut off in row {number}; write it again")
     return [pa.chunked_array(pieces, pa.string()) for pieces in chunks]
 
 
-def _regular_columns(text: str, delimiter: str, header_line: int, width: int) -> list[pa.ChunkedArray] | None:
+def _regular_columns(grid: Grid, header_line: int, width: int) -> list[pa.ChunkedArray] | None:
     """The columns of a large table, split by Arrow for speed; None if it is small, ragged or oddly quoted."""
-    if len(text) < _LARGE_TEXT or ' "' in text:
+    if sum(map(len, grid.lines)) + len(grid.lines) < _LARGE_TEXT or grid.delimiter == SPACES:
         return None
     from pyarrow import csv as arrow
 
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    *above, body = text.split("\n", header_line)
-    if any(line.count('"') % 2 for line in above):
+    body = "".join(grid.blocks(header_line, newline="")).replace("\r\n", "\n").encode()
+    if b' "' in body or any(line.count('"') % 2 for line in grid.lines[:header_line]):
         return None
     names = [str(index) for index in range(width)]
     try:
         table = arrow.read_csv(
-            pa.BufferReader(body.encode()),
+            arrow_reader(body),
             arrow.ReadOptions(column_names=names, block_size=2**24, use_threads=False),
-            arrow.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            arrow.ParseOptions(delimiter=grid.delimiter, newlines_in_values=True),
             arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:
         return None
-    blank = pa.scalar(True)
+    blank, empty = arrow_array([True])[0], arrow_array([""])[0]
     for column in table.columns:
-        blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(column), ""))
+        blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(column), empty))
         if not pc.any(blank).as_py():
             return list(table.columns)
     return list(table.filter(pc.invert(blank)).columns)
 
 
 def _table(header: list[str], columns: list[pa.ChunkedArray], *, decimal_comma: bool) -> pa.Table:
-    names = _unescaped(pa.array(header)).to_pylist()
+    names = unescaped(arrow_array(header)).to_pylist()
     if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
         raise MuemoError(f"the header has {listing(repeated)} more than once; give each column its own name")
-    typed = {}
+    found = {}
     for index, (name, cells) in enumerate(zip(names, columns, strict=True), 1):
         # Where values repeat, as ratings do, each is looked at once.
         repeats = len(cells) > _SAMPLE_CELLS and len(cells[:_SAMPLE_CELLS].unique()) < _SAMPLE_CELLS / 2
         distinct = pa.chunked_array([cells.unique()]) if repeats else cells
-        column = _typed(distinct, plain(name) in _ALWAYS_TEXT, decimal_comma)
+        column = typed(distinct, keep_text=plain(name) in _ALWAYS_TEXT, decimal_comma=decimal_comma)
         if name or column.null_count < len(column):
-            typed[name or f"column_{index}"] = column.take(pc.index_in(cells, distinct)) if repeats else column
-    return pa.table(typed)
+            found[name or f"column_{index}"] = column.take(pc.index_in(cells, distinct)) if repeats else column
+    return pa.table(found)
 
 
 def _header_position(rows: Sequence[Cells]) -> int:
@@ -158,49 +128,3 @@ def _fitted(row: Cells, width: int, line: int) -> Cells:
             "put quotes around any text or decimal comma that holds the separator"
         )
     return [*row[:width], *[""] * (width - len(row))]
-
-
-def _typed(cells: pa.ChunkedArray, always_text: bool, decimal_comma: bool) -> pa.ChunkedArray:
-    cells = pc.utf8_trim_whitespace(cells)
-    if always_text:
-        return _unescaped(_nulled(cells, ("",)))
-    as_numbers = _numbers(_nulled(cells, _MISSING_AMONG_NUMBERS), decimal_comma)
-    if as_numbers is not None:
-        return as_numbers
-    cells = _nulled(cells, MISSING)
-    if _all_match(cells, "(?i)^(true|false)$"):
-        return pc.equal(pc.utf8_lower(cells), "true")
-    return _unescaped(cells)
-
-
-def _numbers(cells: pa.ChunkedArray, decimal_comma: bool) -> pa.ChunkedArray | None:
-    """The cells as numbers, unless some are text, are codes such as 007, or could be either 1,234 or 1.234."""
-    if cells.null_count == len(cells):
-        return cells.cast(pa.float64())
-    if _all_match(cells, r"^-?(0|[1-9]\d{0,17})$"):
-        return cells.cast(pa.int64())
-    if _all_match(cells, r"^\d+$"):
-        return None
-    with_comma = cells.filter(pc.match_substring(cells, ","))
-    if len(with_comma):
-        if not decimal_comma and _all_match(with_comma, r"^[-+]?[1-9]\d{0,2},\d{3}$"):
-            return None
-        cells = pc.replace_substring(cells, ",", ".")
-    try:
-        return pc.replace_substring(cells, "−", "-").cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-
-
-def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
-    parts = [cells[:100], cells] if len(cells) > _SAMPLE_CELLS else [cells]
-    return all(pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py() for part in parts)
-
-
-def _nulled(cells: pa.ChunkedArray, spellings: Sequence[str]) -> pa.ChunkedArray:
-    return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(spellings)), None, cells)
-
-
-def _unescaped(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Without the apostrophe that `write` puts before text that a spreadsheet would run as a formula."""
-    return pc.replace_substring_regex(cells, r"^'('*[=+@\t\r-])", r"\1")

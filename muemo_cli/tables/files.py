@@ -7,38 +7,75 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
+from typing import IO, TYPE_CHECKING, cast
 
 from muemo_cli.errors import MuemoError, UsageError
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 PathLike = str | os.PathLike[str]
 
-WESTERN = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+WESTERN = ()
 MAX_UNPACKED_BYTES = 2**31
+_GZIP = b"\x1f\x8b"
 PROGRESS_FORMAT = b"muemo progress 2\n"
 
 
-def decode_text(data: bytes, *, encodings: Sequence[str] = WESTERN) -> str:
-    """The text in `data`, which is in one of `encodings`."""
+def encoding_of(data: bytes) -> str:
+    """The encoding of text, or of its first bytes."""
     from chardet import detect
 
-    found = detect(data, include_encodings=encodings, max_bytes=len(data) + 1, compat_names=False)["encoding"]
-    try:
-        return data.decode(found or "utf-8")
-    except UnicodeError as error:
-        raise MuemoError("this is not text in a known encoding; save it as UTF-8") from error
+    # Left to choose among all that it knows, chardet takes a lone µ or é for Thai. GB18030 takes in GBK.
+    supported = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5hkscs")
+    found = detect(
+        data, include_encodings=supported, max_bytes=len(data) + 1, no_match_encoding=None, compat_names=False
+    )
+    if found["encoding"] is None:
+        raise MuemoError(
+            "this is not text in a known encoding, nor a binary format that is read here; see docs/files.md"
+        )
+    return str(found["encoding"])
+
+
+def decode_text(data: bytes, *, errors: str = "replace", encodings: Sequence[str] = ()) -> str:
+    """The text in `data`."""
+    return data.decode(encoding_of(data), errors)
+
+
+@contextmanager
+def open_unpacked(source: Path | bytes) -> Iterator[IO[bytes]]:
+    """A stream of a file's bytes, uncompressed if they are gzip."""
+    with BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        packed = file.read(len(_GZIP)) == _GZIP
+        file.seek(0)
+        try:
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if packed else file
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise MuemoError("the gzip data is damaged or cut off") from error
 
 
 def unpack(data: bytes) -> bytes:
     """`data`, uncompressed if it is gzip."""
-    if not data.startswith(b"\x1f\x8b"):
+    if not data.startswith(_GZIP):
         return data
-    try:
-        with gzip.open(BytesIO(data)) as packed:
-            if packed.seek(MAX_UNPACKED_BYTES + 1) > MAX_UNPACKED_BYTES:
-                raise MuemoError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB; unpack it first, or use Parquet")
-        return gzip.decompress(data)
-    except (EOFError, OSError, zlib.error) as error:
-        raise MuemoError("the gzip data is damaged or cut off") from error
+    with open_unpacked(data) as packed:
+        if packed.seek(MAX_UNPACKED_BYTES + 1) > MAX_UNPACKED_BYTES:
+            raise MuemoError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB; unpack it first, or use Parquet")
+        packed.seek(0)
+        return packed.read()
+
+
+def arrow_reader(data: bytes) -> "pa.BufferReader":
+    """A copy of `data` in Arrow's own memory, to read from.
+
+    An Arrow thread that lets go of Python's bytes while the interpreter is exiting aborts the process.
+    """
+    import pyarrow as pa
+
+    buffer = pa.allocate_buffer(len(data))
+    memoryview(buffer).cast("B")[:] = data
+    return pa.BufferReader(buffer)
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:

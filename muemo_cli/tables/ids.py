@@ -20,7 +20,10 @@ ID_HEADERS = (
 )
 """Headers under which people put ids, the likeliest first."""
 
-PARTICIPANT_HEADERS = [noun + end for noun in ("participant", "subject", "listener") for end in ("", "_id", "id")]
+LISTENER_NOUNS = ("participant", "listener", "subject", "rater", "respondent", "annotator", "judge", "worker", "user")
+LISTENER_HEADERS = tuple(noun + end for noun in LISTENER_NOUNS for end in ("", "_id", "id", "_name", "_no", "_number"))
+"""Headers under which people put who listened or rated, the likeliest first."""
+PARTICIPANT_HEADERS = LISTENER_HEADERS
 
 _EXTENSION = re.compile("(" + "|".join(re.escape(s) for suffixes in SUFFIXES.values() for s in suffixes) + ")$")
 

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
+from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.rows import arrange
@@ -34,8 +35,8 @@ def join(left: pa.Table, right: pa.Table, *, keep_unmatched: bool = True) -> pa.
     if not keys:
         raise MuemoError(f"the tables share no key column ({listing(KEYS)}), so their rows cannot be paired")
     left_rows, right_rows = _pairs(row_keys(left, keys), row_keys(right, keys), keys, keep_unmatched)
-    joined = left if left_rows == list(range(left.num_rows)) else left.take(pa.array(left_rows, pa.int64()))
-    partners = right.take(pa.array(right_rows, pa.int64()))
+    joined = left if left_rows == list(range(left.num_rows)) else left.take(arrow_array(left_rows, pa.int64()))
+    partners = right.take(arrow_array(right_rows, pa.int64()))
     columns = dict(zip(joined.column_names, joined.columns, strict=True))
     for name, column in zip(partners.column_names, partners.columns, strict=True):
         columns[name] = _combined(name, columns[name], column) if name in columns else column
@@ -59,7 +60,7 @@ def sort_by_id(table: pa.Table) -> pa.Table:
     """The table in order of id. Rows of one id keep their order."""
     ids = table["id"].to_pylist()
     order = sorted(range(len(ids)), key=lambda row: ids[row] or "")
-    return table if order == list(range(len(ids))) else table.take(order)
+    return table if order == list(range(len(ids))) else table.take(arrow_array(order))
 
 
 def _pairs(
@@ -89,7 +90,9 @@ def _pairs(
 def _combined(name: str, left: pa.ChunkedArray, right: pa.ChunkedArray) -> pa.Array:
     pairs = list(zip(left.to_pylist(), right.to_pylist(), strict=True))
     if name in BOOKKEEPING:
-        return pa.array(["; ".join(dict.fromkeys(map(str, filter(None, pair)))) or None for pair in pairs], pa.string())
+        return arrow_array(
+            ["; ".join(dict.fromkeys(map(str, filter(None, pair)))) or None for pair in pairs], pa.string()
+        )
     if name not in KEYS:
         for one, other in pairs:
             if one is not None and other is not None and one != other:
@@ -98,4 +101,4 @@ def _combined(name: str, left: pa.ChunkedArray, right: pa.ChunkedArray) -> pa.Ar
                     "rename one with `muemo select --rename`"
                 )
     cells = [other if one is None else one for one, other in pairs]
-    return pa.array(cells, left.type if left.type == right.type else None)
+    return arrow_array(cells, left.type if left.type == right.type else None)

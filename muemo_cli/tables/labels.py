@@ -7,11 +7,12 @@ import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.messages import count, log
+from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, find_column, need_column, set_column
-from muemo_cli.tables.ids import PARTICIPANT_HEADERS, match_ids, with_id_column
+from muemo_cli.tables.ids import LISTENER_HEADERS, match_ids, with_id_column
 from muemo_cli.tables.join import join, row_keys, shared_keys
 from muemo_cli.tables.metadata import metadata, with_metadata
-from muemo_cli.tables.read import TableLike, read_table
+from muemo_cli.tables.read import TableLike, is_table, read_table
 from muemo_cli.tables.times import Span, with_seconds
 
 
@@ -21,7 +22,7 @@ def naming(source: TableLike, what: str) -> Iterator[None]:
     try:
         yield
     except MuemoError as error:
-        unnamed = isinstance(source, pa.Table) or str(source) == "-"
+        unnamed = is_table(source) or str(source) == "-"
         raise type(error)(f"{what if unnamed else source}: {error}") from error
 
 
@@ -59,7 +60,7 @@ def align_ids(table: pa.Table, ids: Iterable[str], *, what: str, key: str = "id"
         log.warning("%s in the %s matched nothing: %s", count(len(unused), key), what, listing(unused, 5))
     if not quiet and (left_out := [name for name in ids if name not in matched]):
         log.warning("no %s for %s: %s", what, count(len(left_out), key), listing(left_out, 5))
-    table = set_column(table, key, pa.array([meaning.get(name) for name in written], pa.string()))
+    table = set_column(table, key, arrow_array([meaning.get(name) for name in written], pa.string()))
     return table.filter(table[key].is_valid())
 
 
@@ -103,7 +104,7 @@ def _keyed(table: pa.Table, id_column: str | None) -> pa.Table:
 
 def _with_participants(labels: pa.Table) -> pa.Table:
     """Where ids repeat, a column such as `subject` or `participant_id` is the key that tells their rows apart."""
-    name = next(filter(None, (find_column(labels, header) for header in PARTICIPANT_HEADERS)), "participant")
+    name = next(filter(None, (find_column(labels, header) for header in LISTENER_HEADERS)), "participant")
     if name == "participant" or len(labels["id"].unique()) == labels.num_rows:
         return labels
     return set_column(labels.drop_columns(name), "participant", labels[name].cast(pa.string()))
@@ -117,4 +118,4 @@ def _distinct(labels: pa.Table) -> pa.Table:
             raise MuemoError(
                 f"the id '{key[0]}' has several rows that disagree; keep one, or average them with `muemo ratings`"
             )
-    return labels if len(first) == labels.num_rows else labels.take(list(first.values()))
+    return labels if len(first) == labels.num_rows else labels.take(arrow_array(first.values()))

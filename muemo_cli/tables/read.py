@@ -2,22 +2,30 @@
 
 import json
 import os
+import re
 import sys
-from collections.abc import Iterator, Sequence
-from io import BytesIO
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeGuard
 
 import pyarrow as pa
 
-from muemo_cli.errors import MuemoError, UsageError, cause
+from muemo_cli.errors import MuemoError, UsageError, cause, listing
 from muemo_cli.messages import log
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, plain, set_column
-from muemo_cli.tables.files import WESTERN, PathLike, decode_text, is_outdated, unpack
+from muemo_cli.tables.files import PathLike, arrow_reader, is_outdated, unpack
 from muemo_cli.tables.metadata import metadata
+from muemo_cli.tables.workbook import sheet_rows as sheet_rows
 
-TableLike: TypeAlias = pa.Table | PathLike
-"""A table, or the path of one; `-` is standard input."""
+
+class ArrowStream(Protocol):
+    """A table of any library that follows Arrow's stream protocol."""
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
+TableLike: TypeAlias = pa.Table | ArrowStream | PathLike
+"""A table or data frame, or the path of one; `-` is standard input."""
 
 TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".json", ".xlsx")
 _KNOWN = (*KEYS, *BOOKKEEPING, "valence", "arousal", "energy", "artist", "album", "song")
@@ -32,13 +40,16 @@ def is_table_path(path: PathLike) -> bool:
     return str(path) == "-" or str(path).lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
 
 
-def read_table(source: TableLike, *, encodings: Sequence[str] = WESTERN) -> pa.Table:
-    """Read a table from a file, a folder of Parquet parts, or standard input (`-`). A table passes through.
+def is_table(source: object) -> TypeGuard[ArrowStream]:
+    """True of a table in memory: Arrow's, pandas', polars' or any other's. False of a path, and of a single column."""
+    one_column = isinstance(source, pa.ChunkedArray) or len(getattr(source, "shape", ())) == 1
+    return hasattr(source, "__arrow_c_stream__") and not one_column
 
-    `encodings` are those that a text file may be in.
-    """
-    table = read_part(source, encodings=encodings)
-    if not isinstance(source, pa.Table) and (shard := metadata(table).get("shard")) and shard["count"] > 1:
+
+def read_table(source: TableLike, *, encodings: Sequence[str] = ()) -> pa.Table:
+    """Read a table from a file, a folder of Parquet parts, standard input (`-`) or a data frame."""
+    table = read_part(source)
+    if not is_table(source) and (shard := metadata(table).get("shard")) and shard["count"] > 1:
         name = "standard input" if str(source) == "-" else source
         log.warning(
             "%s is only shard %d of %d; name the folder of shards for all", name, shard["index"], shard["count"]
@@ -46,10 +57,12 @@ def read_table(source: TableLike, *, encodings: Sequence[str] = WESTERN) -> pa.T
     return table
 
 
-def read_part(source: TableLike, *, encodings: Sequence[str] = WESTERN) -> pa.Table:
+def read_part(source: TableLike) -> pa.Table:
     """Like `read_table`, for a caller who expects that the table may be one shard of several."""
-    if isinstance(source, pa.Table):
-        return _tidied(source)
+    if not isinstance(source, str | os.PathLike):
+        if not is_table(source):
+            raise UsageError(f"expected a table, a data frame or the path of a table, not a {type(source).__name__}")
+        return _tidied(source if isinstance(source, pa.Table) else _from_frame(source))
     piped = str(source) == "-"
     if not piped and os.path.isdir(source):
         from muemo_cli.tables.parts import read_folder
@@ -63,7 +76,7 @@ def read_part(source: TableLike, *, encodings: Sequence[str] = WESTERN) -> pa.Ta
             raise MuemoError("nothing arrived; the command before this one probably failed")
         if not piped and is_outdated(Path(source)):
             log.warning("%s is from an earlier run; the latest has not finished (--resume goes on with it)", source)
-        table = _parse(unpack(data), encodings)
+        table = _parse(unpack(data))
         metadata(table)
         return _tidied(table)
     except (MuemoError, OSError) as error:
@@ -71,26 +84,23 @@ def read_part(source: TableLike, *, encodings: Sequence[str] = WESTERN) -> pa.Ta
         raise MuemoError(f"{'standard input' if piped else source}: {reason}") from error
 
 
-def _parse(data: bytes, encodings: Sequence[str]) -> pa.Table:
+def _parse(data: bytes) -> pa.Table:
     if data.startswith(b"PAR1"):
         return _parquet(data)
-    from muemo_cli.tables.delimited import table_from_rows, table_from_text
+    from muemo_cli.tables.delimited import table_from_grid
+    from muemo_cli.tables.grid import open_grid
 
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return table_from_rows(sheet_rows(data))
-    text = decode_text(data, encodings=encodings)
-    if "\0" in text:
-        raise MuemoError("this is not a table (Parquet, CSV, TSV, JSON or .xlsx)")
-    if text.lstrip().startswith("[") and text.lstrip()[1:].lstrip().startswith(("{", "]")):
-        return _json(text)
-    return table_from_text(text)
+    grid = open_grid(data)
+    if re.match(r"\s*\[\s*[{\]]", "".join(grid.lines)):
+        return _json("".join(grid.blocks()))
+    return table_from_grid(grid)
 
 
 def _parquet(data: bytes) -> pa.Table:
     from pyarrow.parquet import ParquetFile
 
     try:
-        return ParquetFile(pa.BufferReader(data)).read()
+        return ParquetFile(arrow_reader(data)).read()
     except (pa.ArrowException, OSError) as error:
         raise MuemoError("the Parquet data is damaged or cut off; whatever wrote it did not finish") from error
 
@@ -104,18 +114,22 @@ def _json(text: str) -> pa.Table:
         raise MuemoError(f"this is not a whole JSON list of rows ({error})") from error
 
 
-def sheet_rows(data: bytes) -> Iterator[list[str]]:
-    """The first sheet that holds anything, as text."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(BytesIO(data))
-        sheets = (book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names)
-        rows = next(filter(None, sheets), [])
-    except CalamineError as error:
-        raise MuemoError(f"this is not a readable workbook ({error})") from error
-    for row in rows:
-        yield [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
+def _from_frame(frame: Any) -> pa.Table:
+    """A data frame as an Arrow table. The named levels of a pandas index become columns."""
+    if not hasattr(frame, "reset_index"):
+        return pa.table(frame)
+    if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(named)
+    if frame.columns.has_duplicates:
+        repeated = listing(frame.columns[frame.columns.duplicated()])
+        raise MuemoError(f"the data frame has {repeated} more than once; give each column its own name")
+    columns = {}
+    for name, values in frame.items():
+        try:
+            columns[str(name)] = pa.array(values, from_pandas=True)
+        except pa.ArrowException:  # numbers and text in one column
+            columns[str(name)] = pa.array(values.astype("string"), from_pandas=True)
+    return pa.table(columns)
 
 
 def _tidied(table: pa.Table) -> pa.Table:
@@ -127,8 +141,15 @@ def _tidied(table: pa.Table) -> pa.Table:
     if names != table.column_names:
         table = table.rename_columns(names).replace_schema_metadata(table.schema.metadata)
     for field in table.schema:
-        if pa.types.is_dictionary(field.type):
-            table = set_column(table, field.name, table[field.name].cast(field.type.value_type))
-        if field.name in ("id", "participant", "trial") and field.type != pa.string():
-            table = set_column(table, field.name, table[field.name].cast(pa.string()))
+        kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        if field.name in ("id", "participant", "trial") or kind in (pa.large_string(), pa.string_view()):
+            kind = pa.string()
+        if kind != field.type:
+            table = set_column(table, field.name, _cast(table[field.name], kind))
     return table
+
+
+def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):  # Arrow cannot unpack a dictionary of string views, which polars makes
+        column = column.cast(pa.dictionary(column.type.index_type, kind))
+    return column.cast(kind)

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
+from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import find_column, set_column, split_names
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.rows import arrange
@@ -111,7 +112,9 @@ def with_recipe(table: pa.Table, recipe: Recipe, before: Mapping[str, pa.Chunked
     """The table with `recipe`, and with the features that it starts from, in place of any that it had."""
     table = without(table, [SELECTED_ON, *[UNREDUCED] * _nested(table)])
     if recipe.guided or recipe.lost:
-        table = set_column(table, SELECTED_ON, pa.repeat(",".join(recipe.targets) or "labels", table.num_rows))
+        table = set_column(
+            table, SELECTED_ON, pa.repeat(arrow_array([",".join(recipe.targets) or "labels"])[0], table.num_rows)
+        )
     if before:
         if UNREDUCED in table.column_names:
             raise MuemoError(f"the table has a column '{UNREDUCED}', a name that `reduce` needs; rename or drop it")

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import float_column, is_numeric, looks_numeric, need_column, numbers
 
 Condition = Callable[[pa.Table], pa.Array]
@@ -116,18 +117,18 @@ def _compared(table: pa.Table, name: str, operator: str, values: list[str]) -> p
     if pa.types.is_boolean(kind):
         values = [{"true": "1", "false": "0"}.get(value.lower(), value) for value in values]
     if operator in _ORDER and not looks_numeric(values[0]) and not is_numeric(kind):
-        return pc.call_function(_ORDER[operator], [table[name].cast(pa.string()), values[0]])
+        return pc.call_function(_ORDER[operator], [table[name].cast(pa.string()), arrow_array(values)[0]])
     if operator in _ORDER or (is_numeric(kind) and operator != "~"):
         for value in (value for value in values if not looks_numeric(value)):
             raise MuemoError(f"{name} holds numbers, so it cannot be compared with '{value}'")
         column, function = float_column(numbers(table, name)), _ORDER.get(operator, "equal")
-        wanted = [pa.scalar(float(value), kind if pa.types.is_floating(kind) else None).as_py() for value in values]
+        wanted = arrow_array(map(float, values), kind if pa.types.is_floating(kind) else None).cast(pa.float64())
         return reduce(pc.or_kleene, (pc.call_function(function, [column, value]) for value in wanted))
     exact = name == "id"
     texts = {_folded(value, exact) for value in values}
     cells = [None if cell is None else _folded(str(cell), exact) for cell in table[name].to_pylist()]
     fits = (lambda cell: any(fnmatchcase(cell, glob) for glob in texts)) if operator == "~" else texts.__contains__
-    return pa.array([None if cell is None else fits(cell) for cell in cells], pa.bool_())
+    return arrow_array([None if cell is None else fits(cell) for cell in cells], pa.bool_())
 
 
 def _folded(text: str, exact: bool) -> str:

@@ -2,12 +2,12 @@
 
 import csv
 import gzip
-import io
 import json
 import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 
 import pyarrow as pa
@@ -91,10 +91,12 @@ def _batches(table: pa.Table) -> Iterator[pa.RecordBatch]:
 
 
 def _delimited(table: pa.Table, delimiter: str) -> Iterator[str]:
+    # Before Python 3.13 only the characters of the line end are quoted, so rows are written with both and then trimmed.
+    trimming = SimpleNamespace(write=lambda line: line.removesuffix("\r\n") + "\n")
+    writer = csv.writer(trimming, delimiter=delimiter, lineterminator="\r\n")
+
     def lines(rows: Any) -> str:
-        buffer = io.StringIO()
-        csv.writer(buffer, delimiter=delimiter, lineterminator="\n").writerows(rows)
-        return buffer.getvalue()
+        return "".join(map(writer.writerow, rows))
 
     yield lines([map(_cell, table.column_names)])
     for batch in _batches(table):

@@ -92,12 +92,12 @@ def test_segments(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "json", "parquet", "csv.gz"])
 def test_ids_that_look_like_formulas_or_numbers_read_back_unchanged(suffix, tmp_path):
-    ids = ["=1+1", "+a", "-5", "@x", "'=y", "007", "NA", 'a,"b"']
-    table = pa.table({"id": ids, "audio_x": [-1.5, 1e-300, None, 0.1, 2.0, 3.0, 4.0, 5.0]})
+    ids = ["=1+1", "+a", "-5", "@x", "'=y", "007", "NA", 'a,"b"', "x\r=1", "a\nb"]
+    table = pa.table({"id": ids, "audio_x": [-1.5, 1e-300, None, 0.1, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]})
     write_table(table, path := tmp_path / f"t.{suffix}")
     assert read_table(path).to_pydict() == table.to_pydict()
     if suffix == "csv":
-        assert not any(line.startswith(tuple("=+-@")) for line in path.read_text().splitlines())
+        assert not any(line.startswith(tuple("=+-@")) for line in path.read_bytes().decode().split("\n"))
 
 
 @pytest.mark.parametrize("form", [form for form in FORMS if form != "xlsx"])

@@ -1,0 +1,44 @@
+"""What the text in a cell means: a number, a missing value or words."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+
+import pyarrow as pa
+
+MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "#div/0!", "#value!", "#num!", "<na>")
+MISSING_AMONG_NUMBERS = (*MISSING, "-", "–", "—", ".", "?", "none", "n.a.")
+THOUSANDS = r"^[-+−]?[1-9]\d{0,2},\d{3}$"
+"""A number whose comma could be a decimal mark or a thousands separator."""
+
+_NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf)", re.IGNORECASE)
+_JUDGED_CELLS = 1000
+
+
+def is_number(cell: object) -> bool:
+    """True of a number, or of text that spells one with a decimal point or comma."""
+    return _NUMBER.fullmatch(str(cell).strip()) is not None
+
+
+def is_word(cell: object) -> bool:
+    """True of a cell that is neither a number nor a missing value."""
+    return not is_number(cell) and str(cell).strip().lower() not in MISSING_AMONG_NUMBERS
+
+
+def holds_numbers(column: pa.ChunkedArray | pa.Array | Iterable[object]) -> bool:
+    """Is this a column of numbers? It is if it has a numeric type, or if most of its first values spell numbers.
+
+    A stray word does not make it a column of classes, so reading it as numbers will name that word.
+    """
+    if isinstance(column, pa.ChunkedArray | pa.Array):
+        if is_numeric(column.type) or pa.types.is_nested(column.type):
+            return is_numeric(column.type)
+        column = column.drop_null()[:_JUDGED_CELLS].to_pylist()
+    cells = list(islice(column, _JUDGED_CELLS))
+    return sum(map(is_number, cells)) > sum(map(is_word, cells))
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    """True of the types that can be features or ratings; a column with no values at all counts."""
+    types = pa.types
+    return any(test(kind) for test in (types.is_floating, types.is_integer, types.is_boolean, types.is_null))
