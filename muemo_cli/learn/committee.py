@@ -34,11 +34,13 @@ class Committee:
         return dict(zip(self.modalities, ratio(say, say.sum()).tolist(), strict=True))
 
     def predict(self, x: Array) -> Array:
-        sets = _present(x, self.columns) @ (1 << np.arange(len(self.members)))
-        outputs = self.offsets[sets]
-        for weights, member, own in zip(self.weights[sets].T, self.members, self.columns, strict=True):
-            outputs += weights[:, None] * member.predict(x[:, own])
-        return outputs
+        said = [member.predict(x[:, own]) for member, own in zip(self.members, self.columns, strict=True)]
+        return self.combine(said, _present(x, self.columns))
+
+    def combine(self, said: Sequence[Array], present: Array) -> Array:
+        """The committee's outputs from each member's, given rows by members: whether the row has that modality."""
+        sets = present @ (1 << np.arange(len(self.members)))
+        return self.offsets[sets] + np.einsum("im,mio->io", self.weights[sets], np.array(said))
 
 
 def modality_columns(features: Sequence[str], modalities: str | None = None) -> dict[str, Array]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.learn.folds import group_folds
+from muemo_cli.learn.layers import Layered, NegativeDistances, WeightedSums
 from muemo_cli.learn.scaler import AsinhScaler
 from muemo_cli.learn.training import Training
 
@@ -29,7 +30,7 @@ _KNOTS = 17
 
 @dataclass(frozen=True)
 class Expansion:
-    """Some outputs, as weighted sums of likenesses to the stored rows."""
+    """Some outputs, as weighted sums of a Gaussian kernel on the stored rows."""
 
     relevance: Array
     """How much each feature's squared difference counts in a distance."""
@@ -41,7 +42,7 @@ class Expansion:
 
 
 @dataclass(frozen=True)
-class KernelRidge:
+class KernelRidge(Layered):
     """A fitted `kernel` learner."""
 
     scaler: AsinhScaler
@@ -50,22 +51,16 @@ class KernelRidge:
     expansions: list[Expansion]
 
     @cached_property
-    def _stored(self) -> tuple[Array, Array, Array]:
-        rows, relevance = self.rows.astype(float), np.array([part.relevance for part in self.expansions], dtype=float)
-        return rows, relevance, np.hstack([relevance @ np.square(rows[block]).T for block in _blocks(len(rows), 256)])
+    def layer(self) -> NegativeDistances:
+        return NegativeDistances(self.rows.astype(float), np.array([one.relevance for one in self.expansions], float))
 
-    def predict(self, x: Array) -> Array:
-        z = self.scaler.transform(x)
-        return np.vstack([self._outputs(z[block]) for block in _blocks(len(z), 1 + 512 // len(self.expansions))])
+    def scaled(self, x: Array) -> Array:
+        return self.scaler.transform(x)
 
-    def _outputs(self, z: Array) -> Array:
-        """All expansions in one pass over the stored rows, in double precision so that batching does not show."""
-        (rows, relevance, squares), z = self._stored, z.astype(float)
-        products = ((relevance[:, None] * z).reshape(-1, z.shape[1]) @ rows.T).reshape(len(squares), len(z), len(rows))
-        likenesses = np.exp(2 * products - squares[:, None] - (relevance @ np.square(z).T)[:, :, None])
+    def finish(self, values: Array) -> Array:
         outputs = []
-        for part, likeness in zip(self.expansions, likenesses, strict=True):
-            raw = likeness @ part.weights
+        for part, kernel in zip(self.expansions, np.exp(values, out=values), strict=True):
+            raw = kernel @ part.weights.astype(kernel.dtype)
             outputs.append(part.offset + raw + (np.interp(raw, *part.bend) if part.bend.size else 0))
         return np.hstack(outputs)
 
@@ -84,15 +79,22 @@ class KernelBlend:
 
 
 @dataclass(frozen=True)
-class Ridge:
+class Ridge(Layered):
     """A fitted `ridge` learner: a weighted sum of scaled features."""
 
     scaler: AsinhScaler
     weights: Array
     offset: Array
 
-    def predict(self, x: Array) -> Array:
-        return self.scaler.transform(x) @ self.weights + self.offset
+    @property
+    def layer(self) -> WeightedSums:
+        return WeightedSums(self.weights)
+
+    def scaled(self, x: Array) -> Array:
+        return self.scaler.transform(x)
+
+    def finish(self, values: Array) -> Array:
+        return values + self.offset
 
 
 def fit_kernel(data: Training, *, seed: int = 0, gamma: float | None = None, alpha: float | None = None) -> KernelRidge:
@@ -114,7 +116,7 @@ def fit_kernel(data: Training, *, seed: int = 0, gamma: float | None = None, alp
         relevance = narrowness * _relevance(own, y)
         if exact:
             weights = np.zeros((len(z), y.shape[1]))
-            weights[known] = _solve(_likeness(own, own, relevance), y, penalty)
+            weights[known] = _solve(_gaussian(own, own, relevance), y, penalty)
         else:
             weights = _low_rank(own, y, z[kept], relevance, penalty)
         bend = np.empty((2, 0)) if data.classify else _bend(guesses[:, 0], truth[:, 0])
@@ -212,11 +214,11 @@ def _bend(guesses: Array, truth: Array) -> Array:
 
 def _low_rank(z: Array, y: Array, landmarks: Array, relevance: Array, penalty: float) -> Array:
     """Weights on the landmarks, from one pass over the rows."""
-    gram, cross = penalty * _likeness(landmarks, landmarks, relevance), np.zeros((len(landmarks), y.shape[1]))
+    gram, cross = penalty * _gaussian(landmarks, landmarks, relevance), np.zeros((len(landmarks), y.shape[1]))
     for block in _blocks(len(z)):
-        likeness = _likeness(z[block], landmarks, relevance)
-        gram += likeness.T @ likeness
-        cross += likeness.T @ y[block]
+        kernel = _gaussian(z[block], landmarks, relevance)
+        gram += kernel.T @ kernel
+        cross += kernel.T @ y[block]
     return _solve(gram, cross, 1e-5)
 
 
@@ -231,7 +233,7 @@ def _distances(a: Array, b: Array, relevance: Array) -> Array:
     return np.maximum(squares - 2 * (a * relevance) @ b.T, 0).astype(float)
 
 
-def _likeness(a: Array, b: Array, relevance: Array) -> Array:
+def _gaussian(a: Array, b: Array, relevance: Array) -> Array:
     return np.exp(-_distances(a, b, relevance))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array, ratio
 from muemo_cli.errors import UsageError
+from muemo_cli.learn.layers import Layered, WeightedSums
 from muemo_cli.learn.pipeline import softmax
 from muemo_cli.learn.training import Training
 
@@ -14,15 +15,19 @@ _TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
-class Linear:
+class Linear(Layered):
     """A weighted sum of the features; for classes, the softmax of such sums."""
 
     weights: Array
     offset: Array
     logistic: bool = False
 
-    def predict(self, x: Array) -> Array:
-        sums = x @ self.weights + self.offset
+    @property
+    def layer(self) -> WeightedSums:
+        return WeightedSums(self.weights)
+
+    def finish(self, values: Array) -> Array:
+        sums = values + self.offset
         return softmax(sums) if self.logistic else sums
 
 

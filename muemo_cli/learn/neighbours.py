@@ -1,20 +1,19 @@
 """The `svr` and `knn` learners, which both predict from stored rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from muemo_cli.arrays import Array
+from muemo_cli.learn.layers import Layered, NegativeDistances
 from muemo_cli.learn.training import Training
-
-_DISTANCES = 1 << 22
 
 
 @dataclass(frozen=True)
-class SupportVectors:
-    """A weighted sum of Gaussian likenesses. With `classes`, each pair of them has a sum, and a vote."""
+class SupportVectors(Layered):
+    """A weighted sum of Gaussian kernels. With `classes`, each pair of them has a sum, and a vote."""
 
     vectors: Array
     gamma: float
@@ -22,12 +21,15 @@ class SupportVectors:
     offset: Array
     classes: int = 0
 
-    def predict(self, x: Array) -> Array:
-        blocks = [np.exp(-self.gamma * squares) @ self.weights for squares in _distances(x, self.vectors)]
-        sums = np.concatenate(blocks) + self.offset
+    @cached_property
+    def layer(self) -> NegativeDistances:
+        return NegativeDistances(self.vectors, np.full((1, self.vectors.shape[1]), self.gamma))
+
+    def finish(self, values: Array) -> Array:
+        sums = np.exp(np.minimum(values[0], 0, out=values[0]), out=values[0]) @ self.weights + self.offset
         if not self.classes:
             return sums
-        votes = np.zeros((len(x), self.classes))
+        votes = np.zeros((len(sums), self.classes))
         for (one, other), first_wins in zip(combinations(range(self.classes), 2), sums.T > 0, strict=True):
             votes[:, one] += first_wins
             votes[:, other] += ~first_wins
@@ -35,7 +37,7 @@ class SupportVectors:
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class Neighbours(Layered):
     """The mean output of the nearest rows."""
 
     x: Array
@@ -43,14 +45,16 @@ class Neighbours:
     k: int
     by_distance: bool
 
-    def predict(self, x: Array) -> Array:
-        blocks = []
-        for squares in _distances(x, self.x):
-            nearest = np.argpartition(squares, self.k - 1, axis=1)[:, : self.k]
-            gaps = np.take_along_axis(squares, nearest, axis=1)
-            weights = 1 / np.sqrt(np.maximum(gaps, 1e-30)) if self.by_distance else np.ones(gaps.shape)
-            blocks.append((self.y[nearest] * weights[:, :, None]).sum(axis=1) / weights.sum(axis=1, keepdims=True))
-        return np.concatenate(blocks)
+    @cached_property
+    def layer(self) -> NegativeDistances:
+        return NegativeDistances(self.x, np.ones((1, self.x.shape[1])))
+
+    def finish(self, values: Array) -> Array:
+        squares = np.maximum(-values[0], 1e-30)
+        nearest = np.argpartition(squares, self.k - 1, axis=1)[:, : self.k]
+        gaps = np.take_along_axis(squares, nearest, axis=1)
+        weights = 1 / np.sqrt(gaps) if self.by_distance else np.ones(gaps.shape)
+        return np.einsum("ik,iko->io", weights / weights.sum(axis=1, keepdims=True), self.y[nearest])
 
 
 def fit_svr(
@@ -78,11 +82,3 @@ def fit_svr(
 def fit_knn(data: Training, *, seed: int = 0, n_neighbors: int = 5, weights: str = "uniform") -> Neighbours:
     """Nearest neighbours by Euclidean distance."""
     return Neighbours(data.x, data.y, min(n_neighbors, len(data.x)), weights == "distance")
-
-
-def _distances(x: Array, stored: Array) -> Iterator[Array]:
-    """Squared distances to the stored rows, for a block of `x` at a time."""
-    lengths, step = np.einsum("ij,ij->i", stored, stored), max(1, _DISTANCES // max(len(stored), 1))
-    for first in range(0, max(len(x), 1), step):
-        block = x[first : first + step]
-        yield np.maximum((block**2).sum(axis=1)[:, None] + lengths - 2 * block @ stored.T, 0)

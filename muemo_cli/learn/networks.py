@@ -7,6 +7,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.learn.folds import group_folds
+from muemo_cli.learn.layers import Layered, WeightedSums
 from muemo_cli.learn.pipeline import softmax
 from muemo_cli.learn.training import Training
 
@@ -17,7 +18,7 @@ _PATIENCE = 15
 
 
 @dataclass(frozen=True)
-class Networks:
+class Networks(Layered):
     """The mean of several networks with one sigmoid hidden layer."""
 
     layers: list[Array]
@@ -27,8 +28,12 @@ class Networks:
     """What the outputs' 0 to 1 stands for."""
     logistic: bool
 
-    def predict(self, x: Array) -> Array:
-        return self.low + self.span * _forward(self.layers, x, self.logistic)[1].mean(axis=0)
+    @property
+    def layer(self) -> WeightedSums:
+        return WeightedSums(self.layers[0])
+
+    def finish(self, values: Array) -> Array:
+        return self.low + self.span * _activities(self.layers, values, self.logistic)[1].mean(axis=0)
 
 
 def fit_mlp(
@@ -83,8 +88,12 @@ def fit_mlp(
 
 
 def _forward(layers: Sequence[Array], x: Array, logistic: bool) -> tuple[Array, Array]:
-    """The hidden and output activities, each networks by rows by units."""
-    hidden = _sigmoid(_product(x, layers[0]) + layers[1])
+    return _activities(layers, _product(x, layers[0]), logistic)
+
+
+def _activities(layers: Sequence[Array], inputs: Array, logistic: bool) -> tuple[Array, Array]:
+    """The hidden and output activities, from the hidden units' weighted inputs. All are networks by rows by units."""
+    hidden = _sigmoid(inputs + layers[1])
     sums = hidden @ layers[2] + layers[3]
     return hidden, softmax(sums) if logistic else _sigmoid(sums)
 

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from muemo_cli.arrays import Array, ratio
+from muemo_cli.arrays import Array, pearson
 from muemo_cli.learn.training import Training
-from muemo_cli.learn.transforms import Components, Filled, correlations, moments
+from muemo_cli.learn.transforms import Components, Filled, extremes
 
 Keep = int | str | None
 """How many features: a number, or a share such as `20%`."""
 
 FILTER_KEEPS = 20
+_ROUNDING = 1e-10
 
 
 def how_many(keep: int | str, among: int) -> int:
@@ -22,7 +23,8 @@ def how_many(keep: int | str, among: int) -> int:
 
 def varying(x: Array) -> Array:
     """The positions of the columns that are not constant."""
-    return np.flatnonzero(moments(x)[1] > 0)
+    low, high = extremes(x)
+    return np.flatnonzero(high > low)
 
 
 def best(merits: Array, x: Array, keep: int | str) -> Array:
@@ -31,13 +33,18 @@ def best(merits: Array, x: Array, keep: int | str) -> Array:
     return np.sort(usable[np.argsort(-merits[usable], kind="stable")[: how_many(keep, x.shape[1])]])
 
 
+def _strengths(a: Array, b: Array) -> Array:
+    """|r| of each column of `a` with each of `b`; 0 where under three rows give one."""
+    return np.abs(np.nan_to_num(pearson(a, b, fewest=3)))
+
+
 def uncorrelated(data: Training, seed: int, *, threshold: float = 0.8) -> Array:
     """Drop the feature with the most partners above `threshold` until none has any (Vempala & Russo 2018).
 
     A tie goes against the feature whose correlations with them add up to most, and then against the later one.
     """
     usable = varying(data.x)
-    strength = np.abs(correlations(data.x[:, usable], data.x[:, usable]))
+    strength = _strengths(data.x[:, usable], data.x[:, usable])
     strength[strength <= threshold + 1e-12] = 0
     np.fill_diagonal(strength, 0)
     partners, total, kept = (strength > 0).sum(axis=1), strength.sum(axis=1), np.ones(len(usable), dtype=bool)
@@ -54,22 +61,23 @@ def components(data: Training, keep: Keep = None, variance: float | None = None)
 
     Features are standardised first, unless the user scaled them; then 1 stands for the mean eigenvalue.
     """
+    from sklearn.decomposition import PCA
+
     filler = Filled.fit(data.x, "standard", np.isin(data.features, list(data.scaled)))
-    z = filler.transform(data.x)
-    z -= filler.fill
-    if len(z) < z.shape[1]:
-        _, roots, axes = np.linalg.svd(z, full_matrices=False)
-        values, vectors = roots**2, axes.T
-    else:
-        values, vectors = (part[..., ::-1] for part in np.linalg.eigh(z.T @ z))
-    rank = int((values > 1e-10 * values[0]).sum()) if len(usable := varying(data.x)) else 0
+    if not len(usable := varying(data.x)):
+        return Components(filler, np.empty((data.x.shape[1], 0)))
+    z = filler.transform(data.x) - filler.fill
+    pca = PCA(svd_solver="full" if len(z) < z.shape[1] else "covariance_eigh", copy=False).fit(z)
+    shares = pca.explained_variance_ratio_
     if keep is not None:
         wanted = how_many(keep, z.shape[1])
     elif variance is not None:
-        wanted = int(np.searchsorted(np.cumsum(values[:rank]), variance * values.sum() * (1 - 1e-12))) + 1
+        wanted = int(np.searchsorted(np.cumsum(shares), variance * (1 - _ROUNDING))) + 1
     else:
-        wanted = max(1, int((values * len(usable) > values.sum() * (1 + 1e-9)).sum()))
-    vectors = vectors[:, : min(wanted, rank)]
+        wanted = max(1, int((shares * len(usable) > 1 + _ROUNDING).sum()))
+    rank = int((shares > _ROUNDING * shares[0]).sum())
+    vectors = pca.components_[: min(wanted, rank)].T
+    # The largest loading is positive. Rounding settles a tie, as between two features, in the same way everywhere.
     largest = np.take_along_axis(vectors, np.abs(vectors).round(9).argmax(axis=0)[None], axis=0)
     return Components(filler, vectors * np.sign(largest))
 
@@ -83,18 +91,18 @@ def representatives(
     """
     if chosen is not None:
         return np.flatnonzero(np.isin(data.features, chosen))
-    likeness = np.abs(correlations(data.x, components(data, keep, variance).transform(data.x))).round(9)
+    strengths = _strengths(data.x, components(data, keep, variance).transform(data.x)).round(9)
     taken = []
-    for column in likeness.T:
+    for column in strengths.T:
         taken.append(column.argmax())
-        likeness[taken[-1]] = -1
+        strengths[taken[-1]] = -1
     return np.sort(np.array(taken, dtype=int))
 
 
 def relevance(data: Training) -> Array:
     """Each feature's r² with the target, or its share of variance between classes. Missing values count as the mean."""
     x = Filled.fit(data.x, "standard").transform(data.x)
-    squares = correlations(x, data.y) ** 2
+    squares = _strengths(x, data.y) ** 2
     return squares @ (1 - data.y.mean(axis=0)) if data.classify else squares.mean(axis=1)
 
 
@@ -119,8 +127,11 @@ def most_important(data: Training, seed: int, *, keep: Keep = None) -> Array:
 def information(data: Training) -> Array:
     """Each feature's mutual information with the target, in nats, less its bias (Miller 1955).
 
-    Numbers are cut into equally full bins, as many as leave about ten rows in a cell.
+    Numbers are cut into equally full bins, as many as leave about ten rows in a cell. scikit-learn's estimate from
+    nearest neighbours takes over thirty times as long.
     """
+    from scipy.stats import entropy
+
     bins = int(np.clip(np.sqrt(len(data.x) / 10), 2, 20))
     features = _binned(Filled.fit(data.x, "none").transform(data.x), bins)
     targets = data.y.argmax(axis=1)[None] if data.classify else _binned(data.y, bins).T
@@ -128,10 +139,11 @@ def information(data: Training) -> Array:
     for target in targets:
         cells = bins * (target.max() + 1)
         codes = features + bins * target[:, None] + cells * np.arange(len(total))
-        joint = np.bincount(codes.ravel(), minlength=cells * len(total)).reshape(len(total), -1, bins) / len(target)
-        rows, columns = joint.sum(axis=2, keepdims=True), joint.sum(axis=1, keepdims=True)
-        total += np.nansum(joint * np.log(ratio(np.where(joint > 0, joint, 1), rows * columns)), axis=(1, 2))
-        total -= ((rows > 0).sum(axis=(1, 2)) - 1) * ((columns > 0).sum(axis=(1, 2)) - 1) / (2 * len(target))
+        joint = np.bincount(codes.ravel(), minlength=cells * len(total)).reshape(len(total), cells)
+        by_target, by_feature = (joint.reshape(len(total), -1, bins).sum(axis=axis) for axis in (2, 1))
+        total += entropy(by_target, axis=1) + entropy(by_feature, axis=1) - entropy(joint, axis=1)
+        freedom = ((by_target > 0).sum(axis=1) - 1) * ((by_feature > 0).sum(axis=1) - 1)
+        total -= freedom / (2 * len(target))
     return total / len(targets)
 
 

@@ -1,15 +1,21 @@
-"""Fitted changes to features. All but `Filled` leave a missing value missing."""
+"""Fitted changes to features. All but `Filled` leave a missing value missing.
 
+scikit-learn fits the scalers and components, and what it finds is copied into arrays, so that applying one needs only NumPy.
+"""
+
+import warnings
 from dataclasses import dataclass
-from typing import Protocol
+from statistics import NormalDist
+from typing import Any, Protocol
 
 import numpy as np
 
-from muemo_cli.arrays import Array, ratio
+from muemo_cli.arrays import Array, pearson
 
 SCALERS = ("standard", "minmax", "maxabs", "quantile-uniform", "quantile-normal")
 _QUANTILES = 1000
 _EDGE = 1e-7
+"""As in scikit-learn, ranks stay this far from 0 and 1, where the normal quantile is infinite."""
 
 
 class Transform(Protocol):
@@ -19,15 +25,20 @@ class Transform(Protocol):
         """Rows by new features, from rows by old ones."""
 
 
+def _fitted(scaler: str, x: Array, **settings: Any) -> Any:
+    """One of scikit-learn's scalers, fitted. What it finds for a column that has no value is NaN."""
+    from sklearn import config_context, preprocessing
+
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning), config_context(assume_finite=True):
+        return getattr(preprocessing, scaler)(**settings).fit(x)
+
+
 def moments(x: Array) -> tuple[Array, Array]:
     """Each column's mean and SD over its known values. The mean of none is 0, and the SD of a constant is exactly 0."""
-    known = ~np.isnan(x)
-    counts = np.maximum(known.sum(axis=0), 1)
-    mean = x.sum(axis=0, where=known) / counts
-    squares = x - mean
-    np.square(squares, out=squares)
-    low, high = extremes(x)
-    return mean, np.where(high > low, np.sqrt(squares.sum(axis=0, where=known) / counts), 0)
+    if not x.size:
+        return np.zeros(x.shape[1]), np.zeros(x.shape[1])
+    scaler, (low, high) = _fitted("StandardScaler", x), extremes(x)
+    return np.nan_to_num(scaler.mean_), np.where(high > low, np.sqrt(scaler.var_.clip(0)), 0)
 
 
 def extremes(x: Array) -> tuple[Array, Array]:
@@ -48,11 +59,11 @@ class Rescale:
         shift, scale = np.zeros(x.shape[1]), np.ones(x.shape[1])
         if method == "standard":
             shift, scale = moments(x)
-        elif method == "minmax":
-            shift, high = extremes(x)
-            scale = high - shift
-        elif method == "maxabs":
-            scale = np.abs(extremes(x)).max(axis=0)
+        elif method == "minmax" and x.size:
+            scaler = _fitted("MinMaxScaler", x)
+            shift, scale = np.nan_to_num(scaler.data_min_), scaler.data_range_
+        elif method == "maxabs" and x.size:
+            scale = _fitted("MaxAbsScaler", x).max_abs_
         elif method == "binary":
             scale = np.ldexp(1.0, np.frexp(moments(x)[1])[1])
         return cls(shift, np.where(scale > 0, scale, 1))
@@ -75,7 +86,8 @@ class Filled:
         """`method` is one of `Rescale`'s. The columns marked in `as_is` keep their scale."""
         own = Rescale.fit(x, method)
         scaler = Rescale(np.where(as_is, 0, own.shift), np.where(as_is, 1, own.scale))
-        return cls(scaler, scaler.transform(moments(x)[0]))
+        means = own.shift if method == "standard" else moments(x)[0]
+        return cls(scaler, scaler.transform(means))
 
     def transform(self, x: Array) -> Array:
         z = self.scaler.transform(x)
@@ -93,7 +105,7 @@ class Quantiles:
 
     @classmethod
     def fit(cls, x: Array, normal: bool) -> "Quantiles":
-        """Learn from rows by features."""
+        """The quantiles of scikit-learn's `QuantileTransformer`, which takes over ten times as long to find them."""
         levels = np.linspace(0, 1, min(max(len(x), 2), _QUANTILES))
         quantiles = np.zeros((x.shape[1], len(levels)))
         for index, column in enumerate(x.T):
@@ -102,16 +114,16 @@ class Quantiles:
         return cls(quantiles, normal)
 
     def transform(self, x: Array) -> Array:
-        levels, ranks = np.linspace(0, 1, self.quantiles.shape[1]), np.empty(x.shape, order="F")
+        levels, scaled = np.linspace(0, 1, self.quantiles.shape[1]), np.empty(x.shape, order="F")
         for index, (column, knots) in enumerate(zip(x.T, self.quantiles, strict=True)):
+            values, places = np.unique(column, return_inverse=True)
             # Looked up from both ends, so that a value which ties with several knots gets their middle.
-            middle = (np.interp(column, knots, levels) - np.interp(-column, -knots[::-1], -levels[::-1])) / 2
-            ranks[:, index] = np.where(column <= knots[0], 0, np.where(column >= knots[-1], 1, middle))
-        if not self.normal:
-            return ranks
-        from scipy.special import ndtri
-
-        return ndtri(np.clip(ranks, _EDGE, 1 - _EDGE))
+            middle = (np.interp(values, knots, levels) - np.interp(-values, -knots[::-1], -levels[::-1])) / 2
+            ranks = np.where(values <= knots[0], 0, np.where(values >= knots[-1], 1, middle))
+            if self.normal:
+                ranks = np.fromiter(map(NormalDist().inv_cdf, ranks.clip(_EDGE, 1 - _EDGE).tolist()), float)
+            scaled[:, index] = ranks[places]
+        return scaled
 
 
 @dataclass(frozen=True)
@@ -132,8 +144,12 @@ class Components:
     weights: Array
     """Features by components."""
 
+    def centred(self, x: Array) -> Array:
+        """The features as the weights read them."""
+        return self.filler.transform(x) - self.filler.fill
+
     def transform(self, x: Array) -> Array:
-        scores = (self.filler.transform(x) - self.filler.fill) @ self.weights
+        scores = self.centred(x) @ self.weights
         scores[np.isnan(x).all(axis=1)] = np.nan
         return scores
 
@@ -153,12 +169,4 @@ class Branches:
 
 def correlations(a: Array, b: Array) -> Array:
     """Columns of `a` by columns of `b`, each pair over the rows that have both; 0 where that is undefined."""
-    a, b = (Rescale.fit(x, "standard").transform(x) for x in (a, b))
-    if not np.isnan(a).any() and not np.isnan(b).any():
-        return a.T @ b / len(a)
-    in_a, in_b = (np.isfinite(x).astype(float) for x in (a, b))
-    a, b = np.nan_to_num(a), np.nan_to_num(b)
-    rows, sum_a, sum_b = in_a.T @ in_b, a.T @ in_b, in_a.T @ b
-    spread = (rows * ((a**2).T @ in_b) - sum_a**2) * (rows * (in_a.T @ b**2) - sum_b**2)
-    r = ratio(rows * (a.T @ b) - sum_a * sum_b, np.sqrt(np.where((spread > 1e-9) & (rows > 2), spread, 0)))
-    return np.nan_to_num(r)
+    return np.nan_to_num(pearson(a, b, fewest=3))

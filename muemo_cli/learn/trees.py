@@ -1,7 +1,7 @@
 """The `forest`, `extra-trees` and `xgboost` learners. The libraries grow the trees, and NumPy alone walks them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -39,17 +39,28 @@ class Trees:
             raise ValueError("a tree loops")
 
     def predict(self, x: Array) -> Array:
-        x, step = _single(x), max(1, _WALKS // len(self.roots))
-        sums = np.empty((len(x), self.values.shape[1]))
-        for first in range(0, len(x), step):
-            block = x[first : first + step]
-            nodes = np.tile(self.roots, len(block))
-            walking = np.arange(len(nodes))
-            while len(walking := walking[self.feature[nodes[walking]] >= 0]):
-                at = nodes[walking]
-                beyond = block[walking // len(self.roots), self.feature[at]] > self.threshold[at]
-                nodes[walking] = self.children[at, beyond.astype(int)]
-            sums[first : first + step] = self.values[nodes].reshape(len(block), len(self.roots), -1).sum(axis=1)
+        blocks = np.array_split(single(x), 1 + len(x) * len(self.roots) // _WALKS)
+        return self.finish(np.concatenate([self._sums(block) for block in blocks]))
+
+    def _sums(self, x: Array) -> Array:
+        trees = len(self.roots)
+        leaves = self.leaves(np.tile(self.roots, len(x)), lambda walks, nodes: self.turns(x, walks // trees, nodes))
+        return self.values[leaves].reshape(len(x), trees, self.values.shape[1]).sum(axis=1)
+
+    def turns(self, x: Array, rows: Array, nodes: Array) -> Array:
+        """Which child each of the `rows` of `x` goes to from its node."""
+        return (x[rows, self.feature[nodes]] > self.threshold[nodes]).view(np.int8)
+
+    def leaves(self, starts: Array, turns: Callable[[Array, Array], Array]) -> Array:
+        """Where walks from the nodes `starts` end. `turns(walks, nodes)` says which child each goes to next."""
+        nodes, walks = starts.copy(), np.arange(len(starts))
+        while len(walks := walks[self.feature[nodes[walks]] >= 0]):
+            at = nodes[walks]
+            nodes[walks] = self.children[at, turns(walks, at)]
+        return nodes
+
+    def finish(self, sums: Array) -> Array:
+        """Rows by outputs, from the sums of their leaves' values."""
         return softmax(sums + self.offset) if self.logistic else sums + self.offset
 
 
@@ -78,7 +89,7 @@ def fit_extra_trees(data: Training, *, seed: int = 0, **params: Any) -> Trees:
 def _forest(kind: Any, data: Training, seed: int, params: dict[str, Any]) -> Trees:
     usual = {"max_features": "sqrt" if data.classify else 1 / 3, "min_samples_leaf": -(-len(data.x) // MOST_LEAVES)}
     y = data.y.argmax(axis=1) if data.classify else data.y[:, 0] if data.y.shape[1] == 1 else data.y
-    trees = [one.tree_ for one in kind(random_state=seed, **usual | params).fit(_single(data.x), y).estimators_]
+    trees = [one.tree_ for one in kind(random_state=seed, **usual | params).fit(single(data.x), y).estimators_]
     grown = [
         _Tree(t.feature, t.threshold, t.children_left, t.children_right, t.value.reshape(t.node_count, -1) / len(trees))
         for t in trees
@@ -104,7 +115,7 @@ def fit_xgboost(data: Training, *, seed: int = 0, n_estimators: int = 200, **par
     else:
         task, y, offset = {}, data.y - data.y.mean(axis=0), data.y.mean(axis=0)
     settings = usual | params | task | {"base_score": 0, "seed": seed, "nthread": 1, "verbosity": 0}
-    booster = xgboost.train(settings, xgboost.DMatrix(_single(data.x), y, nthread=1), n_estimators)
+    booster = xgboost.train(settings, xgboost.DMatrix(single(data.x), y, nthread=1), n_estimators)
     model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
     grown, importances = [], np.zeros(data.x.shape[1])
     for tree, output in zip(model["trees"], model["tree_info"], strict=True):
@@ -128,6 +139,6 @@ def _joined(trees: Sequence[_Tree], offset: Array, importances: Array, *, logist
     )
 
 
-def _single(x: Array) -> Array:
+def single(x: Array) -> Array:
     """In the single precision that both libraries compare in."""
     return np.clip(x, -1e30, 1e30).astype(np.float32)
