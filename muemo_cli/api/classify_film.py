@@ -1,6 +1,5 @@
 """`classify-film`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,14 @@ from muemo_cli.batch.inputs import Paths, as_paths, audible_sources, given_table
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.film.judge import SHARES, model_targets
-from muemo_cli.film.scoring import Listener, Timing, fragment_of, tell_of_streams
+from muemo_cli.film.scoring import Listener, fragment_of, tell_of_streams
 from muemo_cli.film.soundtrack import Fragment
+from muemo_cli.film.timing import Timing
 from muemo_cli.film.words import why_blank
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.model_file import load_model
 from muemo_cli.options import keywords
+from muemo_cli.report.options import FilmFiles
 from muemo_cli.tables.columns import Names, matrix, without_failures
 from muemo_cli.tables.files import PathLike
 from muemo_cli.tables.metadata import with_step
@@ -39,21 +40,18 @@ def classify_film(
     hop: float | None = None,
     segments: TableLike | None = None,
     id_column: str | None = None,
-    fps: float | str | None = None,
-    timecode: str | None = None,
+    timing: Timing,
     find: Names | None = None,
     like: PathLike | None = None,
     top: int | None = None,
-    export: PathLike | Sequence[PathLike] | None = None,
-    report: PathLike | None = None,
-    plot: PathLike | None = None,
+    files: FilmFiles,
     batch: BatchOptions,
 ) -> pa.Table:
     """Shares of the nine film emotions, and the top three with their colours. What is not music gets none.
 
     There is a row for each file, window or segment; with `timeline`, for each passage. `start`, `duration` and
     `stream` choose what to listen to. `find` (some emotions) or `like` (a recording) ranks the rows. `export`,
-    `report` and `plot` name files to write as well: markers, a web page and a picture.
+    `cue_sheet`, `report` and `plot` name files to write as well: markers, a cue sheet, a web page and a picture.
 
     `inputs` may also be a table: of features, of the eight ratings, or one that this function gave.
     """
@@ -63,51 +61,49 @@ def classify_film(
         raise UsageError("--timeline finds its own passages, so it cannot go with --window, --hop or --segments")
     if segments is not None and (start is not None or duration is not None):
         raise UsageError("choose either --segments or --start and --duration")
-    if batch.shard and (find or like or export or report or plot):
+    if batch.shard and (find or like or files.named()):
         raise UsageError("a shard is part of a library; search or draw the folder of shards once they are all done")
     loaded = model if model is None or isinstance(model, Model) else load_model(model)
     if loaded:
         model_targets(loaded)
     listener = Listener(loaded, fragment_of(start, duration, stream), keep_centre)
-    files = None
-    if export or report or plot:
-        from muemo_cli.report.film_files import FilmFiles
-
-        files = FilmFiles.checked(export, report, plot, [] if isinstance(inputs, pa.Table) else as_paths(inputs))
-    timing = Timing(fps, timecode)
     wanted = _wanted(find, like, top, listener)
 
     given = given_table(inputs)
+    paths = [] if isinstance(inputs, pa.Table) else as_paths(inputs)
+    sources = audible_sources(inputs, batch) if given is None else []
+    if files.named():
+        from muemo_cli.report.film_files import check_files, write_files
+
+        check_files(files, paths, sources, timing)
     if given is not None:
         if cuts or listener.fragment != Fragment() or (timeline and "start" not in given.column_names):
             raise UsageError("a table cannot be cut up or listened to again; name the recordings instead")
-        sources, table = [], listener.from_table(given if wanted is None else without_failures(given))
+        table = listener.from_table(given if wanted is None else without_failures(given))
     else:
-        sources = audible_sources(inputs, batch)
-        timeline = timeline or bool(export and not cuts)
-        if files:
-            files.check_count(len(sources))
-        if (fps or timecode) and not (timeline or cuts):
+        timeline = timeline or (files.need_passages and not cuts)
+        if timing.given() and not (timeline or cuts):
             raise UsageError("--fps and --timecode give the times of passages; add --timeline")
         if len(sources) == 1:
-            timing.check(sources[0].path, needed=bool(files and files.need_timecode))
+            timing.check(sources[0].path)
             if stream is None:
                 tell_of_streams(sources[0])
         if timeline:
             table = listener.timeline(sources, batch)
         else:
             table = listener.score(sources, batch, id_column=id_column, **cuts)
-    if timeline or export or fps or timecode:
+    if timeline or files.need_passages or timing.given():
         table = timing.added(table, sources)
     options = {"timeline": timeline or None, "start": start, "duration": duration, "stream": stream, "find": find}
-    table = with_step(table, "classify-film", window=window, hop=hop, like=like, **options)
+    chosen = table = with_step(table, "classify-film", window=window, hop=hop, like=like, **options)
     if wanted is not None:
         from muemo_cli.film.search import ranked
 
-        table = ranked(table, wanted, top)
-    if files:
-        files.write(table, sources, listener, whole=given is None and not (timeline or cuts))
-    return table
+        chosen = ranked(table, wanted, top)
+    if files.named():
+        whole = given is None and not (timeline or cuts)
+        write_files(files, table, chosen, inputs=paths, sources=sources, scorer=listener, whole=whole)
+    return chosen
 
 
 def _wanted(find: Names | None, like: PathLike | None, top: int | None, listener: Listener) -> Array | None:

@@ -7,11 +7,10 @@ import pyarrow as pa
 
 from muemo_cli.film.emotions import EMOTIONS
 from muemo_cli.film.judge import SHARES, film_targets, nine_shares
+from muemo_cli.film.timing import TIMECODES
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, float_column, numbers
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.rows import arrange
-
-TIMECODES = ("timecode_in", "timecode_out", "fps")
 
 
 def film_table(rated: pa.Table, targets: list[str] | None = None) -> pa.Table:

@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
@@ -19,9 +18,9 @@ from muemo_cli.features.options import Cuts
 from muemo_cli.film.bundled import bundled_model
 from muemo_cli.film.emotions import RATINGS
 from muemo_cli.film.judge import SHARES, ClipFeatures, Judge, film_targets, model_targets
-from muemo_cli.film.results import TIMECODES, film_table
+from muemo_cli.film.results import film_table
 from muemo_cli.film.soundtrack import FilmCutting, Fragment
-from muemo_cli.film.words import Row
+from muemo_cli.film.timing import TIMECODES
 from muemo_cli.kinds import PREFIXES
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.predictions import predictions
@@ -30,11 +29,8 @@ from muemo_cli.messages import log
 from muemo_cli.tables.columns import find_column, float_column, numbers, set_column
 from muemo_cli.tables.metadata import with_metadata
 from muemo_cli.tables.recipe import unreduced
-from muemo_cli.tables.rows import Job, Source, as_text
+from muemo_cli.tables.rows import Job, Source
 from muemo_cli.tables.times import parse_time, with_seconds
-
-if TYPE_CHECKING:
-    from muemo_cli.film.timecode import Clock
 
 
 def fragment_of(start: float | str | None, duration: float | str | None, stream: int | None) -> Fragment:
@@ -127,61 +123,6 @@ class Listener:
         for name in {"start", "end"}.intersection(table.column_names):
             table = set_column(table, name, float_column((numbers(table, name) + self.fragment.start).round(6)))
         return film_table(with_metadata(table), model_targets(self.model or bundled_model()))
-
-
-@dataclass(frozen=True)
-class Timing:
-    """The timecode options."""
-
-    fps: float | str | None
-    timecode: str | None
-
-    def __post_init__(self) -> None:
-        if self.fps is not None or self.timecode is not None:
-            from muemo_cli.film.timecode import clock_for, split_label
-
-            split_label(self.timecode or "0:00:00")
-            clock_for(None, self.fps, self.timecode)
-
-    def check(self, path: Path, *, needed: bool) -> None:
-        """Stop now if timecode is asked for, or `needed`, and this file cannot have it."""
-        if path.is_file() and (needed or self.fps is not None or self.timecode is not None):
-            from muemo_cli.film.timecode import clock_for
-
-            if clock_for(path, self.fps, self.timecode) is None:
-                raise UsageError(f"{path} has no standard frame rate to count timecode in; give one, as in --fps 24")
-
-    def added(self, table: pa.Table, sources: Sequence[Source]) -> pa.Table:
-        """The table with the timecode of each row whose file has a frame rate. A saved table keeps its own."""
-        names = table.column_names
-        if not {"start", "end"} <= set(names) or (TIMECODES[0] in names and self.fps is self.timecode is None):
-            return table
-        paths = {as_text(source.path): source.path for source in sources}
-        clocks: dict[tuple[str, str | None], Clock | None] = {}
-        cells: list[tuple[str | None, ...]] = []
-        for row in table.to_pylist():
-            if row["start"] is None or row["end"] is None:
-                cells.append((None, None, None))
-                continue
-            if (file := (row["id"], row.get("path"))) not in clocks:
-                clocks[file] = self._clock(row, paths.get(row.get("path"), Path(row.get("path") or "")))
-            clock = clocks[file]
-            cells.append((clock.at(row["start"]), clock.at(row["end"]), clock.name) if clock else (None, None, None))
-        if any(clocks.values()):
-            table = table.drop_columns([name for name in TIMECODES if name in names])
-            for index, name in enumerate(TIMECODES):
-                column = pa.array([cell[index] for cell in cells], pa.string())
-                table = table.add_column(table.column_names.index("end") + 1 + index, name, column)
-        return table
-
-    def _clock(self, row: Row, path: Path) -> "Clock | None":
-        """What the options leave open comes from a saved row's timecode, if it has one, or else from the file."""
-        from muemo_cli.film.timecode import clock_for
-
-        saved = clock_for(None, row.get("fps") or None, row.get("timecode_in") or None)
-        if saved is None:
-            return clock_for(path, self.fps, self.timecode)
-        return clock_for(None, self.fps or saved.name, self.timecode or saved.at(-row["start"]))
 
 
 def tell_of_streams(source: Source) -> None:

@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +8,8 @@ from typer import Option
 from muemo_cli.cli.batch import Batch
 from muemo_cli.cli.options import Inputs, ModelFile
 from muemo_cli.features.options import Cuts
-from muemo_cli.options import option
+from muemo_cli.film.timing import Timing
+from muemo_cli.report.options import FilmFiles, writer_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Listening:
-    """What to listen to, and how to time it."""
+    """What to listen to."""
 
     timeline: Annotated[bool, Option("--timeline", help="Give a row for each passage of one emotion.")] = False
     start: Annotated[str | None, Option(metavar="TIME", help="Listen from here: seconds or h:mm:ss.")] = None
@@ -25,12 +26,6 @@ class Listening:
     keep_centre: Annotated[
         bool, Option("--keep-centre", help="Hear a surround mix's centre channel too, where dialogue usually is.")
     ] = False
-    fps: Annotated[
-        str | None, Option(metavar="RATE", help="For timecode: 23.976, 24, 25, 29.97, 29.97df...; else the video's.")
-    ] = None
-    timecode: Annotated[
-        str | None, Option(metavar="HH:MM:SS:FF", help="The timecode of the file's start; else its own, or zero.")
-    ] = None
 
 
 @dataclass
@@ -44,22 +39,16 @@ class Search:
 
 @dataclass(kw_only=True)
 class FilmBatch(Batch):
-    """The table, and the other files to write. `-o` may name a marker file in the table's place."""
-
-    export: list[Path] | None = option(
-        None, "FILE", "Write the passages as .csv, .vtt, .txt (Audacity) or .edl. May be repeated."
-    )
-    report: Path | None = option(None, "FILE.html", "Write a page to look at and listen to.")
-    plot: Path | None = option(None, "FILE", "Draw the same as a .png, .svg or .pdf.")
+    """The table. `-o` may name markers or a playlist in its place."""
 
     def check(self, paths: Mapping[str, list[Path]]) -> None:
-        self._markers_only = False
-        if self.output and not self.format and self.output.suffix.lower() in (".vtt", ".txt", ".edl"):
-            self.export, self.output, self._markers_only = [*(self.export or []), self.output], None, True
+        self.exported: Path | None = None
+        if self.output and not self.format and writer_of(self.output):
+            self.exported, self.output = self.output, None
         super().check(paths)
 
     def write(self, table: "pa.Table", *, piped: str, costly: bool = False) -> None:
-        if not self._markers_only:
+        if not self.exported:
             super().write(table, piped=piped, costly=costly)
 
 
@@ -67,9 +56,11 @@ def command(
     paths: Inputs = None,
     *,
     listening: Listening,
+    timing: Timing,
     search: Search,
     model: ModelFile = None,
     cuts: Cuts,
+    files: FilmFiles,
     batch: FilmBatch,
 ) -> None:
     """Name the emotions of film music, with their colours.
@@ -81,6 +72,7 @@ def command(
     """
     from muemo_cli.api.classify_film import classify_film
 
-    options = vars(listening) | vars(search) | vars(cuts)
-    options |= {"export": batch.export, "report": batch.report, "plot": batch.plot}
+    if batch.exported:
+        files = replace(files, export=[*files.exports, batch.exported])
+    options = vars(listening) | vars(search) | vars(cuts) | {"timing": timing, "files": files}
     batch.finish(classify_film(batch.inputs(paths), model=model, batch=batch, **options), piped="csv")
