@@ -17,13 +17,13 @@ from muemo_cli.evaluate.problem import Problem, labelled_table, problems
 from muemo_cli.evaluate.scoring import Tested, compared, predictions_table, rows_as_table, set_names, tested_targets
 from muemo_cli.evaluate.splitting import Scheme
 from muemo_cli.evaluate.targets import check_task
-from muemo_cli.film.moods import share_labels
 from muemo_cli.learn.cnn.recipe import Recipe as CnnRecipe
 from muemo_cli.learn.fitting import Outcome, Trial
 from muemo_cli.learn.folds import Split
 from muemo_cli.learn.learners import Choice, Params, choices
 from muemo_cli.learn.steps import fit_steps
 from muemo_cli.messages import log
+from muemo_cli.raters.moods import share_labels
 from muemo_cli.tables.columns import Names, need_column, split_names
 from muemo_cli.tables.files import PathLike, check_output
 from muemo_cli.tables.metadata import metadata, with_metadata, with_step

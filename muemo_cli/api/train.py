@@ -10,7 +10,6 @@ from muemo_cli.evaluate.preparing import Reduction, preparations
 from muemo_cli.evaluate.problem import Problem, labelled_table, problems
 from muemo_cli.evaluate.scoring import MAIN_SCORES, Tested, tested_targets
 from muemo_cli.evaluate.targets import check_task
-from muemo_cli.film.moods import share_labels
 from muemo_cli.learn.cnn.recipe import Recipe as CnnRecipe
 from muemo_cli.learn.committee import Committee
 from muemo_cli.learn.familiarity import Familiarity
@@ -19,6 +18,7 @@ from muemo_cli.learn.folds import Split, inner_splits
 from muemo_cli.learn.learners import Params, choices
 from muemo_cli.learn.model import Head, Model, Target
 from muemo_cli.messages import count, log
+from muemo_cli.raters.moods import share_labels
 from muemo_cli.tables.columns import Names, split_names
 from muemo_cli.tables.files import PathLike
 from muemo_cli.tables.metadata import metadata

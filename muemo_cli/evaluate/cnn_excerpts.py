@@ -16,9 +16,9 @@ from muemo_cli.evaluate.targets import check_task, target_names, truths
 from muemo_cli.features.audio.extractor import Cutting
 from muemo_cli.features.audio.mel_image import NO_SOUND, TEXTURES, Imaging, texture
 from muemo_cli.features.audio.tape import WHOLE
-from muemo_cli.film.moods import share_labels
 from muemo_cli.learn.cnn.examples import Examples
 from muemo_cli.messages import count, log, progress
+from muemo_cli.raters.moods import share_labels
 from muemo_cli.tables.columns import Names, float_column, need_column, split_names
 from muemo_cli.tables.labels import attach_labels, read_labels
 from muemo_cli.tables.read import TableLike, is_table_path

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.arrays import Array
+from muemo_cli.arrays import Array, pearson
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.evaluate.feature_choice import choose_features
 from muemo_cli.evaluate.grouping import Grouping, codes, grouping
+from muemo_cli.evaluate.options import Design
 from muemo_cli.evaluate.targets import LARGEST_VALUE, Truth, check_variety, target_names, truths
 from muemo_cli.learn.steps import matches
 from muemo_cli.learn.training import Training
-from muemo_cli.learn.transforms import correlations, extremes
+from muemo_cli.learn.transforms import extremes
 from muemo_cli.messages import count, log
 from muemo_cli.tables import columns
 from muemo_cli.tables.columns import Names, need_column, split_names
@@ -64,6 +65,11 @@ def feature_matrix(table: pa.Table, names: Sequence[str]) -> Array:
     for column in x.T:
         column[np.abs(column) > LARGEST_VALUE] = np.nan
     return x
+
+
+def pose(table: pa.Table, design: Design, *, refit: bool = True, needed: Sequence[str] = ()) -> list[Problem]:
+    """The problems that a design poses."""
+    return problems(table, design.target, design.features, design.group, task=design.task, refit=refit, needed=needed)
 
 
 def problems(
@@ -161,7 +167,7 @@ def _problem(
     if classes:
         y = y[:, y.any(axis=0)]
     step = max(1, len(x) // _SAMPLED_ROWS)
-    alike = np.flatnonzero(np.abs(correlations(x[::step], y[::step])).max(axis=1) > 0.9999)
+    alike = np.flatnonzero((np.abs(pearson(x[::step], y[::step], fewest=3)) > 0.9999).any(axis=1))
     if copies := [names[index] for index in alike if np.isfinite(x[:, index]).sum() > 10]:
         log.warning("%s is all but a copy of a target; leave it out if it was made from the labels", listing(copies, 3))
     groups = grouping(table, asked, x)

@@ -6,8 +6,9 @@ from fractions import Fraction
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.errors import MuemoError
 from muemo_cli.evaluate.grouping import codes
+from muemo_cli.evaluate.options import MOST_SPLITS, Folding
 from muemo_cli.evaluate.problem import Problem
 from muemo_cli.evaluate.targets import spellings
 from muemo_cli.learn.folds import Split, group_folds, splits_of, stratified_folds
@@ -15,15 +16,39 @@ from muemo_cli.messages import count, log
 from muemo_cli.tables.columns import is_numeric, need_column, numbers
 
 FOLDS = 5
-MOST_SPLITS = 10_000
+_SEED_STEP = 1_000_003
+"""Between the seeds of two repeats: far enough that neighbouring values of --seed share no draw."""
 _TRAINING = ("train", "training", "val", "valid", "validation", "dev")
 _TESTING = ("test", "testing")
 _BINS = 5
 
 
+def outer_splits(problem: Problem, folding: Folding, seed: int) -> list[Split]:
+    """The problem's test folds."""
+    if folding.fold_column is not None:
+        found = _given(problem, need_column(problem.table, folding.fold_column))
+    elif folding.leave_one_out:
+        found = splits_of(problem.data.factors)
+    else:
+        strata, folds, found = _strata(problem, folding.stratify), _fold_count(problem, folding), []
+        for repeat in range(folding.repeats):
+            own_seed = (seed + repeat * _SEED_STEP) % 2**32
+            if folding.test_size is None:
+                found += splits_of(_drawn(problem, strata, folds, own_seed), repeat)
+            else:
+                found += _held_out(problem, strata, folding.test_size, own_seed, repeat)
+            if len(found) > MOST_SPLITS:
+                break
+    if len(found) > MOST_SPLITS:
+        raise MuemoError(f"that makes over {MOST_SPLITS:,} folds; ask for fewer, with --folds")
+    if not found or any(len(split.train) < 2 for split in found):
+        raise MuemoError(f"too few rows are left to train or test on, since {problem.grouping.description}")
+    return found
+
+
 @dataclass(frozen=True)
 class Scheme:
-    """How to split. By default, five folds that keep groups whole and, for classes, their proportions."""
+    """`Folding`, by position."""
 
     folds: int | None = None
     repeats: int = 1
@@ -33,80 +58,56 @@ class Scheme:
     stratify: str | None = None
 
     def __post_init__(self) -> None:
-        fixed = self.fold_column is not None or self.leave_one_out
-        if (
-            sum((self.folds is not None, self.fold_column is not None, self.leave_one_out, self.test_size is not None))
-            > 1
-        ):
-            raise UsageError("give just one of --folds, --fold-column, --leave-one-out and --test-size")
-        if fixed and (self.repeats > 1 or self.stratify):
-            raise UsageError(
-                "--fold-column and --leave-one-out fix the folds, so --repeats and --stratify do not apply"
-            )
-        if (self.folds is not None and self.folds < 2) or not 1 <= self.repeats <= MOST_SPLITS:
-            raise UsageError(f"--folds must be 2 or more, and --repeats from 1 to {MOST_SPLITS:,}")
-        if self.test_size is not None and not 0.001 <= self.test_size <= 0.999:
-            raise UsageError("--test-size is the share of rows to test on, such as 0.2")
+        Folding(**vars(self))
 
     def splits(self, problem: Problem, seed: int) -> list[Split]:
         """The problem's test folds."""
-        if self.fold_column is not None:
-            found = _given(problem, need_column(problem.table, self.fold_column))
-        elif self.leave_one_out:
-            found = splits_of(problem.data.factors)
-        else:
-            strata, folds, found = self._strata(problem), self._count(problem), []
-            for repeat in range(self.repeats):
-                found += self._drawn(problem, strata, folds, seed + repeat * 1_000_003, repeat)
-                if len(found) > MOST_SPLITS:
-                    break
-        if len(found) > MOST_SPLITS:
-            raise MuemoError(f"that makes over {MOST_SPLITS:,} folds; ask for fewer, with --folds")
-        if not found or any(len(split.train) < 2 for split in found):
-            raise MuemoError(f"too few rows are left to train or test on, since {problem.grouping.description}")
-        return found
+        return outer_splits(problem, Folding(**vars(self)), seed)
 
-    def _count(self, problem: Problem) -> int:
-        """The number of folds. The default gives way to the number of groups, but a number asked for does not."""
-        sizes = [len(np.unique(factor)) for factor in problem.data.factors]
-        if self.folds is not None and max(sizes) < self.folds:
-            raise MuemoError(
-                f"there are fewer groups than the {self.folds} folds: {problem.grouping.description}; "
-                f"use --folds {max(sizes)} or another --group"
-            )
-        if self.folds is None and self.test_size is None and max(sizes) < FOLDS:
-            log.warning("there are only %d groups, so there are that many folds, not %d", max(sizes), FOLDS)
-        return self.folds or FOLDS
 
-    def _strata(self, problem: Problem) -> Array | None:
-        if self.stratify is None:
-            return problem.data.y.argmax(axis=1) if problem.classes else None
-        name = need_column(problem.table, self.stratify)
-        strata = codes(problem.table, name)
-        if strata.max() >= 2 * _BINS and is_numeric(problem.table[name].type):
-            values = numbers(problem.table, name)
-            return np.digitize(values, np.nanquantile(values, np.arange(1, _BINS) / _BINS))
-        if strata.max() >= 1000:
-            raise MuemoError(f"--stratify {name} has over 1,000 different values; name a column of classes")
-        return strata
+def _fold_count(problem: Problem, folding: Folding) -> int:
+    """The number of folds. The default gives way to the number of groups, but a number asked for does not."""
+    groups = max(len(np.unique(factor)) for factor in problem.data.factors)
+    if folding.folds is not None and groups < folding.folds:
+        raise MuemoError(
+            f"there are fewer groups than the {folding.folds} folds: {problem.grouping.description}; "
+            f"use --folds {groups} or another --group"
+        )
+    if folding.folds is None and folding.test_size is None and groups < FOLDS:
+        log.warning("there are only %d groups, so there are that many folds, not %d", groups, FOLDS)
+    return folding.folds or FOLDS
 
-    def _drawn(self, problem: Problem, strata: Array | None, folds: int, seed: int, repeat: int) -> list[Split]:
-        factors = problem.data.factors
-        share = (self.test_size or 0) ** (1 / len(factors))
-        if share:
-            # The test set is some of the folds, such as three out of ten, which keeps it grouped and stratified.
-            folds = max(2, Fraction(share).limit_denominator(20 if 0.05 <= share <= 0.95 else 1000).denominator)
-        drawn = [
-            group_folds(factor, folds, seed) if strata is None else stratified_folds(factor, strata, folds, seed)
-            for factor in factors
-        ]
-        if self.test_size is None:
-            return splits_of(drawn, repeat)
-        held = []
-        for own in drawn:
-            reached = np.cumsum(np.bincount(own))[:-1] / len(own)
-            held.append((own <= np.abs(reached - share).argmin()).astype(int))
-        return [split for split in splits_of(held, repeat) if all(split.fold)]
+
+def _strata(problem: Problem, column: str | None) -> Array | None:
+    if column is None:
+        return problem.data.y.argmax(axis=1) if problem.classes else None
+    name = need_column(problem.table, column)
+    strata = codes(problem.table, name)
+    if strata.max() >= 2 * _BINS and is_numeric(problem.table[name].type):
+        values = numbers(problem.table, name)
+        return np.digitize(values, np.nanquantile(values, np.arange(1, _BINS) / _BINS))
+    if strata.max() >= 1000:
+        raise MuemoError(f"--stratify {name} has over 1,000 different values; name a column of classes")
+    return strata
+
+
+def _drawn(problem: Problem, strata: Array | None, folds: int, seed: int) -> list[Array]:
+    """For each kind of group, a fold number per row."""
+    if strata is None:
+        return [group_folds(factor, folds, seed) for factor in problem.data.factors]
+    return [stratified_folds(factor, strata, folds, seed) for factor in problem.data.factors]
+
+
+def _held_out(problem: Problem, strata: Array | None, test_size: float, seed: int, repeat: int) -> list[Split]:
+    """One split. Its test set is some of the folds, such as three out of ten, which keeps it grouped and stratified."""
+    share = test_size ** (1 / len(problem.data.factors))
+    folds = max(2, Fraction(share).limit_denominator(20 if 0.05 <= share <= 0.95 else 1000).denominator)
+    held = []
+    for drawn in _drawn(problem, strata, folds, seed):
+        reached = np.cumsum(np.bincount(drawn))[:-1] / len(drawn)
+        last_test_fold = np.abs(reached - share).argmin()
+        held.append((drawn <= last_test_fold).astype(int))
+    return [split for split in splits_of(held, repeat) if all(split.fold)]
 
 
 def _given(problem: Problem, name: str) -> list[Split]:

@@ -8,6 +8,8 @@ import numpy as np
 from muemo_cli.arrays import Array
 from muemo_cli.learn.training import Predictor
 
+CNN_PREFIX = "audio_cnn_output_"
+
 
 class Guard(Protocol):
     """Knows the model's training rows well enough to recognise a stranger."""
@@ -54,6 +56,11 @@ class Model:
     def targets(self) -> list[Target]:
         """All targets, in order."""
         return [target for head in self.heads for target in head.targets]
+
+    @property
+    def listens(self) -> bool:
+        """True of a CNN, whose features only its own network can give."""
+        return self.features[0].startswith(CNN_PREFIX)
 
     def predict(self, x: Array) -> dict[str, Array]:
         """Each target's predictions for rows by `features`: ratings, or class names."""

@@ -13,9 +13,9 @@ from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import run_jobs
 from muemo_cli.evaluate.cnn import crossval_cnn, train_cnn
 from muemo_cli.evaluate.splitting import Scheme
-from muemo_cli.film.moods import SHARE_COLUMNS
 from muemo_cli.learn.cnn.job import cnn_job
 from muemo_cli.learn.cnn.recipe import Recipe
+from muemo_cli.raters.moods import SHARE_COLUMNS
 
 timm = pytest.importorskip("timm")
 

@@ -16,6 +16,7 @@ from muemo_cli.errors import MuemoError
 from muemo_cli.features.audio.mel_image import TEXTURES, Imaging, texture
 from muemo_cli.learn.cnn.recipe import Recipe, require_torch
 from muemo_cli.learn.familiarity import Familiarity
+from muemo_cli.learn.model import CNN_PREFIX
 
 if TYPE_CHECKING:
     from muemo_cli.learn.cnn.network import Network
@@ -45,7 +46,7 @@ class CnnPredictor:
     @property
     def features(self) -> list[str]:
         """The names of the `readings`."""
-        outputs = [f"audio_cnn_output_{number + 1}" for number in range(len(self.centre))]
+        outputs = [f"{CNN_PREFIX}{number + 1}" for number in range(len(self.centre))]
         return [*outputs, *(f"audio_cnn_texture_{number + 1}" for number in range(TEXTURES))]
 
     def predict(self, x: Array) -> Array:

@@ -8,7 +8,7 @@ import pytest
 
 from muemo_cli import MuemoError
 from muemo_cli.film.emotions import EMOTIONS
-from muemo_cli.film.moods import MOODS, SHARE_COLUMNS, has_shares, share_labels, with_shares
+from muemo_cli.raters.moods import MOODS, SHARE_COLUMNS, has_shares, share_labels, with_shares
 from muemo_cli.tables.columns import matrix
 
 

@@ -1,0 +1,137 @@
+"""The options of the commands that learn from a table, or score what was learnt."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from muemo_cli.errors import UsageError, suggestion
+from muemo_cli.options import Options, option
+
+if TYPE_CHECKING:
+    from muemo_cli.tables.read import TableLike
+
+TASKS = ("regression", "classification", "shares")
+MOST_SPLITS = 10_000
+METHOD_NAMES = "correlation, pca, representative, filter-correlation, filter-information, embedded or rfe"
+SCALE_HELP = "standard, minmax, maxabs, quantile-uniform, quantile-normal or none."
+
+Names = str | Sequence[str] | None
+
+
+def check_choice(what: str, name: str | None, known: Sequence[str]) -> None:
+    """Stop unless `name` is None or one of the `known` words."""
+    if name is not None and name not in known:
+        raise UsageError(f"there is no {what} '{name}'. {suggestion(name, known)}")
+
+
+@dataclass(kw_only=True)
+class Outcomes(Options):
+    """What is predicted, and which rows belong together."""
+
+    target: Names = option(None, "COLUMNS", "What to predict, comma-separated.", kind=str)
+    task: str | None = option(None, "NAME", f"{', '.join(TASKS)}; by default, as the target suggests.")
+    group: Names = option(None, "COLUMN", "What must be new in a test fold.", kind=str)
+    seed: int = option(0, "N", "Seeds every random choice.", least=0, most=2**31 - 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("task", self.task, TASKS)
+
+
+@dataclass(kw_only=True)
+class Design(Outcomes):
+    """What is predicted from what."""
+
+    features: Names = option(None, "GLOBS", "Feature columns, comma-separated: 'audio_*,tempo'.", kind=str)
+
+
+@dataclass(kw_only=True)
+class Learning(Options):
+    """The learner and its settings."""
+
+    learner: Any = option(None, "NAME", "The learning method; kernel by default.", kind=str)
+    param: Mapping[str, Any] | Names = option(
+        None, "NAME=VALUES", "A learner's setting; several values are searched. Repeatable.", kind=list[str]
+    )
+
+
+@dataclass(kw_only=True)
+class Scaling(Options):
+    """How features are scaled."""
+
+    scale: Names = option(None, "NAME", SCALE_HELP, kind=str)
+
+
+@dataclass(kw_only=True)
+class Comparison(Scaling):
+    """The ways of preparing features that `crossval` tries."""
+
+    reduce: Names = option(None, "NAME", f"Reduce in each fold: none, {METHOD_NAMES}.", kind=str)
+    feature_groups: Names = option(None, "NAMES", "Compare modalities or patterns: 'audio,lyrics,both'.", kind=str)
+    refit: bool = option(
+        True, None, "--no-refit reduces on all rows first, which inflates the scores.", flags=("--refit/--no-refit",)
+    )
+
+
+@dataclass(kw_only=True)
+class Reduction(Options):
+    """The reducers' settings."""
+
+    keep: int | str | None = option(None, "N|N%", "Keep this many features or components.", kind=str)
+    threshold: float | None = option(None, "R", "correlation: the limit on |r|; 0.8 by default.")
+    variance: float | None = option(None, "SHARE", "pca, representative: explain this much of the variance.")
+    per_family: bool = option(False, None, "pca: up to 50 components of each family.")
+    pick: str | None = option(None, "NAME", "rfe: first-peak (the default), any-peak or best.")
+
+
+@dataclass(kw_only=True)
+class Folding(Options):
+    """How to split. By default, five folds that keep groups whole and, for classes, their proportions."""
+
+    folds: int | None = option(None, "N", "The number of folds; 5 by default.", least=2)
+    repeats: int = option(1, "N", "Draw the folds this many times.", least=1, most=MOST_SPLITS)
+    stratify: str | None = option(None, "COLUMN", "Balance the folds by this; classes always are.")
+    leave_one_out: bool = option(False, None, "Make each group a fold.")
+    fold_column: str | None = option(None, "COLUMN", "Take the folds, or one train/test split, from this column.")
+    test_size: float | None = option(None, "SHARE", "Make one split, and test on this share.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        ways = self.given().keys() & {"folds", "fold_column", "leave_one_out", "test_size"}
+        if len(ways) > 1:
+            raise UsageError("give just one of --folds, --fold-column, --leave-one-out and --test-size")
+        if ways & {"fold_column", "leave_one_out"} and (self.repeats > 1 or self.stratify):
+            raise UsageError(
+                "--fold-column and --leave-one-out fix the folds, so --repeats and --stratify do not apply"
+            )
+        if self.test_size is not None and not 0.001 <= self.test_size <= 0.999:
+            raise UsageError("--test-size is the share of rows to test on, such as 0.2")
+
+
+@dataclass(kw_only=True)
+class Transfer(Options):
+    """Holding out whole data sets."""
+
+    across: str | None = option(None, "COLUMN", "Train on each value of this column, and test on every other.")
+    genre: str | None = option(None, "COLUMN", "Sum up --across by this column.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.genre is not None and self.across is None:
+            raise UsageError("--genre sums up the results of --across, so give that too")
+
+
+@dataclass(kw_only=True)
+class Breakdown(Options):
+    """Results for parts of a table."""
+
+    by: str | None = option(None, "COLUMN", "Give a result for each value of this column.")
+
+
+@dataclass(kw_only=True)
+class Moods(Options):
+    """How words become shares of the nine film emotions."""
+
+    vocabulary: str | None = option(None, "emotions|moods", "What the labels' words are; by default, as they suggest.")
+    moods: "TableLike | None" = option(None, "FILE", "Each mood's shares, in place of the built-in table.", kind=Path)
