@@ -21,6 +21,8 @@ class Track(NamedTuple):
     title: str = ""
     default: bool = False
     options: dict[str, str] | None = None
+    layout: str = ""
+    language: str = ""
 
 
 def write_media(path, *tracks, fps=None, seconds=1, cover=False, tags=None, format=None, options=None):
@@ -46,12 +48,14 @@ def write_media(path, *tracks, fps=None, seconds=1, cover=False, tags=None, form
 
 
 def _audio_stream(container, track):
-    layout = LAYOUTS[len(np.atleast_2d(track.samples))]
+    layout = track.layout or LAYOUTS[len(np.atleast_2d(track.samples))]
     stream = container.add_stream(track.codec, track.rate, {"strict": "-2"} | (track.options or {}), layout=layout)
     if track.codec == "wmav2":
         stream.codec_context.bit_rate = 128_000
     if track.title:
         stream.metadata["title"] = track.title
+    if track.language:
+        stream.metadata["language"] = track.language
     if track.default:
         stream.disposition = av.stream.Disposition.default
     return stream
@@ -61,7 +65,7 @@ def _encoded(track, stream):
     samples, packets = np.atleast_2d(track.samples).astype(np.float32), []
     for at in range(0, samples.shape[1], 4096):
         interleaved = np.ascontiguousarray(samples[:, at : at + 4096].T).reshape(1, -1)
-        frame = av.AudioFrame.from_ndarray(interleaved, "flt", LAYOUTS[len(samples)])
+        frame = av.AudioFrame.from_ndarray(interleaved, "flt", track.layout or LAYOUTS[len(samples)])
         frame.sample_rate, frame.time_base = track.rate, Fraction(1, track.rate)
         frame.pts = at + round(track.delay * track.rate)
         packets += stream.encode(frame)

@@ -1,8 +1,10 @@
 """From one audio file to its rows."""
 
+import heapq
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import groupby, repeat
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,9 @@ import numpy as np
 from muemo_cli.arrays import Array, mean
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.audio.clip import Clip, Unmeasurable
+from muemo_cli.features.audio.mixes import parts_of
 from muemo_cli.features.audio.sets import FeatureSet, feature_set
-from muemo_cli.features.audio.tape import WHOLE, Tape, cut, open_tape, pieces, play_tape
+from muemo_cli.features.audio.tape import WHOLE, Tape, cut, open_tape, piece_spans, play_tape
 from muemo_cli.tables.rows import Rows, Source, as_text
 from muemo_cli.tables.times import Span
 
@@ -30,23 +33,21 @@ class Barring:
     """Where bar lines come from."""
 
     beats_per_bar: int = 4
-    scores: Mapping[str, Path] = field(default_factory=dict)
-    """The MIDI files among the inputs, by id."""
 
-    def spans(self, source: Source) -> list[Span]:
-        """The bars of the source's own score, or of the one with its id or beside it; failing those, of its beats."""
-        from muemo_cli.features.midi.bars import bar_spans, midi_beside
+    def spans(self, source: Source, cutting: "Cutting") -> list[Span]:
+        """The bars of the source's own score, or of the one among its companions; failing those, of its beats."""
+        from muemo_cli.features.midi.bars import bar_spans
 
         if source.kind == "midi":
             return bar_spans(source.path)
-        if score := self.scores.get(source.id) or midi_beside(source.path):
+        if score := next((path for path in source.companions if path not in parts_of(source)), None):
             try:
                 return bar_spans(score)
             except MuemoError as error:
                 raise MuemoError(f"its bars come from {as_text(score)}, but {error}") from error
         from muemo_cli.features.audio.beats import tracked_bars
 
-        with open_tape(source.path) as tape:
+        with cutting.open(source) as tape:
             return tracked_bars(tape, self.beats_per_bar)
 
 
@@ -59,17 +60,18 @@ class Cutting:
     segments: Mapping[str, Sequence[Span]] | None = None
     bars: Barring | None = None
     soundfont: Path | None = None
+    streams: tuple[int, ...] = ()
 
     def open(self, source: Source, *, until: float = 0.0) -> AbstractContextManager[Tape]:
         """The source's sound. A MIDI file is played, at least to the time `until`."""
         if source.kind != "midi":
-            return open_tape(source.path)
+            return open_tape(source.path, stream=self.streams or None, parts=parts_of(source))
         return play_tape(source.path, soundfont=self.soundfont, ring=0 if self.window else RING_SECONDS, until=until)
 
     def spans(self, source: Source) -> Sequence[Span]:
         """The source's bars or segments, or else the whole of it, before any cutting into windows."""
         if self.bars:
-            return self.bars.spans(source)
+            return self.bars.spans(source, self)
         return [WHOLE] if self.segments is None else self.segments.get(source.id, [])
 
     def rows(self, source: Source, names: Sequence[str], measure: Measure) -> Rows:
@@ -114,39 +116,42 @@ class AudioExtractor:
 
     sets: tuple[str, ...]
     cutting: Cutting
+    more: tuple[FeatureSet, ...] = ()
+    """Sets that have no name in `SETS`. Their columns come last."""
 
     def __call__(self, source: Source) -> Rows:
-        sets = [feature_set(name) for name in self.sets]
+        sets = [*map(feature_set, self.sets), *self.more]
         names = [feature.name for one in sets for feature in one.features]
-        return self.cutting.rows(source, names, lambda tape, span, keep: _measure_sets(sets, tape, span, keep))
+        return self.cutting.rows(source, names, lambda tape, span, keep: measure_sets(sets, tape, span, keep))
 
 
-def _measure_sets(sets: Sequence[FeatureSet], tape: Tape, span: Span, keep_from: float) -> Array:
-    whole = None
-    if limited := [one for one in sets if one.piece_seconds is None]:
-        whole = min(limited, key=lambda one: one.max_seconds).read(tape, span)
-    values = [
-        one.measure(whole) if whole and one.piece_seconds is None else average(*by_piece(one, tape, span, keep_from))
-        for one in sets
-    ]
-    return np.concatenate(values)
+def measure_sets(sets: Sequence[FeatureSet], tape: Tape, span: Span, keep_from: float) -> Array:
+    """The values of several sets, side by side, from one pass over a span of a tape."""
+    values = {}
+    if unbroken := [one for one in sets if one.piece_seconds is None]:
+        whole = min(unbroken, key=lambda one: one.max_seconds).read(tape, span)
+        values = {one.name: one.measure(whole) for one in unbroken}
+    values |= _by_piece([one for one in sets if one.piece_seconds], tape, span, keep_from)
+    return np.concatenate([values[one.name] for one in sets])
 
 
-def by_piece(chosen: FeatureSet, tape: Tape, span: Span, keep_from: float) -> tuple[Array, Array]:
-    """A set's values for each measurable piece of a span (pieces by features), and those pieces' lengths."""
-    assert chosen.piece_seconds is not None
-    values, seconds = [], []
+def _by_piece(sets: Sequence[FeatureSet], tape: Tape, span: Span, keep_from: float) -> dict[str, Array]:
+    """Each set's values, from the measurable pieces of a span. Sets whose pieces coincide share a `Clip`."""
+    found: dict[str, list[tuple[Array, float]]] = {one.name: [] for one in sets}
     reason = Unmeasurable()
-    for samples in pieces(tape, span, chosen.piece_seconds, keep_from=keep_from):
-        clip = Clip(samples, tape.rate)
-        try:
-            values.append(chosen.measure(clip))
-            seconds.append(clip.seconds)
-        except Unmeasurable as error:
-            reason = error
-    if not values:
+    wanted = [zip(piece_spans(tape, span, one.piece_seconds), repeat(one)) for one in sets if one.piece_seconds]
+    for piece, users in groupby(heapq.merge(*wanted, key=lambda pair: pair[0]), key=lambda pair: pair[0]):
+        tape.release(min(piece[0], keep_from))
+        clip = Clip(tape.read(*piece), tape.rate)
+        for _, one in users:
+            try:
+                found[one.name].append(((one.pooling.evidence if one.pooling else one.measure)(clip), clip.seconds))
+            except Unmeasurable as error:
+                reason = error
+    if not all(found.values()):
         raise reason
-    return np.array(values), np.array(seconds)
+    means = {name: average(*map(np.array, zip(*pairs, strict=True))) for name, pairs in found.items()}
+    return {one.name: one.pooling.decide(means[one.name]) if one.pooling else means[one.name] for one in sets}
 
 
 def average(values: Array, weights: Array) -> Array:

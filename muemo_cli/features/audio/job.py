@@ -1,12 +1,13 @@
 """From the options to the work of measuring audio."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.features.audio.extractor import AudioExtractor, Barring, Cutting
-from muemo_cli.features.audio.options import AudioOptions, Framing
+from muemo_cli.features.audio.options import AudioOptions, Framing, stream_numbers
 from muemo_cli.features.audio.sets import SET_NAMES, chosen_sets, feature_set
 from muemo_cli.features.cuts import Summarised, segment_spans
 from muemo_cli.features.options import BarCuts
@@ -22,15 +23,27 @@ def recordings_first(sources: Sequence[Source]) -> list[Source]:
     return [source for source in sources if source.kind == "audio" or source.id not in recorded]
 
 
+def with_scores(sources: Sequence[Source]) -> list[Source]:
+    """As `recordings_first`, but each recording's companions gain the MIDI file with its id, or the one beside it."""
+    from muemo_cli.features.midi.bars import midi_beside
+
+    scores = {source.id: source.path for source in sources if source.kind == "midi"}
+
+    def with_score(source: Source) -> Source:
+        score = scores.get(source.id) or midi_beside(source.path)
+        return replace(source, companions=(*source.companions, score)) if score else source
+
+    return [with_score(source) if source.kind == "audio" else source for source in recordings_first(sources)]
+
+
 @keywords
 def cutting(sources: Sequence[Source], *, cuts: BarCuts, audio: AudioOptions) -> Cutting:
     """How to open `sources` and cut them into rows, with the segments read."""
     if audio.beats_per_bar is not None and not cuts.bars:
         raise UsageError("--beats-per-bar needs --bars")
     font = None if audio.soundfont is None else Path(audio.soundfont).absolute()
-    scores = {source.id: source.path for source in sources if source.kind == "midi"}
-    barring = Barring(audio.beats_per_bar or 4, scores) if cuts.bars else None
-    return Cutting(cuts.window, cuts.hop, segment_spans(sources, cuts), barring, font)
+    barring = Barring(audio.beats_per_bar or 4) if cuts.bars else None
+    return Cutting(cuts.window, cuts.hop, segment_spans(sources, cuts), barring, font, stream_numbers(audio.stream))
 
 
 @keywords
@@ -41,17 +54,19 @@ def job(
     audio: AudioOptions,
     framing: Framing,
     versions: Mapping[str, int] | None = None,
+    heard_streams: Sequence[int] = (),
 ) -> Job:
     """The work of measuring `sources`, in which a MIDI file that has a recording's id only lends it its bars.
 
-    `versions` are those of the sets that a model was trained on.
+    `versions` are those of the sets that a model was trained on. Its `heard_streams` are a fact about its training
+    files, and are not applied to new ones.
     """
     current = {one.name: one.version for one in chosen_sets(split_names(audio.sets))}
     if not current:
         raise UsageError(f"--set needs at least one of {', '.join(SET_NAMES)}")
     if versions is not None and versions != current:
         raise MuemoError("the model's audio features were defined differently in its version of muemo; train it again")
-    measured = recordings_first(sources)
+    measured = with_scores(sources) if cuts.bars else recordings_first(sources)
     # A model's SoundFont need not be there for it to score recordings.
     if audio.soundfont is not None and (versions is None or any(source.kind == "midi" for source in measured)):
         from muemo_cli.features.midi.render import check_soundfont
@@ -67,8 +82,9 @@ def job(
         check_frames(tuple(current))
         extractor = FrameExtractor(tuple(current), how)
     settings: dict[str, Any] = {"sets": list(current), "window": cuts.window, "hop": cuts.hop, "versions": current}
-    chosen = {"bars": cuts.bars, "beats_per_bar": audio.beats_per_bar, "summarise": cuts.summarise}
+    chosen: dict[str, Any] = {"bars": cuts.bars, "beats_per_bar": audio.beats_per_bar, "summarise": cuts.summarise}
     chosen_too = {"frames": framing.frames, "soundfont": how.soundfont and str(how.soundfont)}
+    chosen["heard_streams"] = list(how.streams)
     settings |= {name: value for name, value in (chosen | chosen_too).items() if value}
     return Job(measured, Summarised(extractor) if cuts.summarise else extractor, settings)
 

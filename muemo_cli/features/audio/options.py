@@ -1,14 +1,47 @@
 """The options of audio features."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from muemo_cli.errors import UsageError
 from muemo_cli.options import Options, option
+
+Streams = int | str | Sequence[int] | None
+"""Audio streams of a file, counted from 1: `2`, `"3,4"`, `"5-10"` or `[3, 4]`. None is the main one."""
+
+_STREAMS = re.compile(r"(\d{1,3})(?:-(\d{1,3}))?")
+
+
+def stream_numbers(streams: Streams) -> tuple[int, ...]:
+    """The numbers of `streams`, in the order given."""
+    if streams is None:
+        return ()
+    text = ",".join(map(str, streams)) if isinstance(streams, list | tuple | range) else str(streams)
+    ranges = [_STREAMS.fullmatch(part.strip()) for part in text.split(",")]
+    groups = [range(int(found[1]), int(found[2] or found[1]) + 1) if found else () for found in ranges]
+    numbers = [number for group in groups for number in group]
+    if not all(groups) or 0 in numbers or len(set(numbers)) < len(numbers):
+        raise UsageError(f"--stream takes a number from 1, or several as in 3,4 or 5-10, not '{text}'")
+    return tuple(numbers)
 
 
 @dataclass(kw_only=True)
-class AudioOptions(Options):
+class StreamChoice(Options):
+    """Which of a file's audio streams are heard."""
+
+    stream: Streams = option(
+        None, "N", "The audio stream to use, from 1; or several that are the channels of one mix, as in 3,4.", kind=str
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        stream_numbers(self.stream)
+
+
+@dataclass(kw_only=True)
+class AudioOptions(StreamChoice):
     """What is measured of a sound, the sound of a score, and the bars of a sound."""
 
     sets: str | Sequence[str] = option(

@@ -11,6 +11,7 @@ import numpy as np
 from muemo_cli.arrays import Array
 from muemo_cli.features.audio.decode import open_recording
 from muemo_cli.features.audio.downmix import downmix
+from muemo_cli.features.audio.options import Streams
 from muemo_cli.tables.times import Span, windows
 
 WHOLE: Span = (0.0, math.inf)
@@ -18,6 +19,9 @@ WHOLE: Span = (0.0, math.inf)
 
 class Tape:
     """Mono samples that are decoded as they are asked for, and forgotten once released."""
+
+    expected_seconds = 0.0
+    """The length that its file claims; 0 if that is not known."""
 
     def __init__(self, blocks: Iterable[Array], rate: int) -> None:
         self.rate = rate
@@ -53,10 +57,12 @@ class Tape:
 
 
 @contextmanager
-def open_tape(path: Path, *, stream: int | None = None) -> Iterator[Tape]:
-    """A recording, mixed down to mono at its own rate."""
-    with open_recording(path, stream=stream) as recording:
-        yield Tape(downmix(recording.blocks(), recording.channels), recording.rate)
+def open_tape(path: Path, *, stream: Streams = None, parts: Sequence[Path] = ()) -> Iterator[Tape]:
+    """A recording, mixed down to mono at its own rate. The keywords are `open_recording`'s."""
+    with open_recording(path, stream=stream, parts=parts) as recording:
+        tape = Tape(downmix(recording.blocks(), recording.channels), recording.rate)
+        tape.expected_seconds = recording.claimed_seconds
+        yield tape
 
 
 @contextmanager
@@ -67,7 +73,9 @@ def play_tape(path: Path, *, soundfont: Path | None = None, ring: float = 0.0, u
 
     score = read_score(path)
     with closing(render(score, max(score.seconds + ring, until), soundfont=soundfont)) as blocks:
-        yield Tape(downmix(blocks, ("FL", "FR")), RATE)
+        tape = Tape(downmix(blocks, ("FL", "FR")), RATE)
+        tape.expected_seconds = score.seconds
+        yield tape
 
 
 def cut(tape: Tape, spans: Sequence[Span], window: float | None, hop: float | None) -> Iterator[tuple[Span, float]]:
@@ -82,7 +90,7 @@ def cut(tape: Tape, spans: Sequence[Span], window: float | None, hop: float | No
         if window is None:
             yield (start, end), later
             continue
-        for begin, finish in windows(window, hop, start=start):
+        for begin, finish in windows(window, hop, start=start, until=min(end, tape.expected_seconds)):
             tape.release(min(begin, later))
             if finish > end + 1e-6 or not tape.reaches(finish - 1e-3):
                 if begin == start:
@@ -92,11 +100,17 @@ def cut(tape: Tape, spans: Sequence[Span], window: float | None, hop: float | No
             yield (begin, finish), min(begin + (hop or window), later)
 
 
-def pieces(tape: Tape, span: Span, seconds: float, *, keep_from: float = math.inf) -> Iterator[Array]:
+def piece_spans(tape: Tape, span: Span, seconds: float) -> Iterator[Span]:
     """A span in pieces of `seconds`; the last takes the remainder, so it is 0.75 to 1.75 times that long."""
     at, end = span
     while at + 1.75 * seconds < end and tape.reaches(at + 1.75 * seconds + 0.01):
-        yield tape.read(at, at + seconds)
+        yield at, at + seconds
         at += seconds
-        tape.release(min(at, keep_from))
-    yield tape.read(at, min(end, at + 2 * seconds))
+    yield at, min(end, at + 2 * seconds)
+
+
+def pieces(tape: Tape, span: Span, seconds: float, *, keep_from: float = math.inf) -> Iterator[Array]:
+    """The samples of each of the `piece_spans`. Those before it are released, as far as `keep_from`."""
+    for start, end in piece_spans(tape, span, seconds):
+        tape.release(min(start, keep_from))
+        yield tape.read(start, end)

@@ -1,14 +1,20 @@
 """Noticing cut-off files, most of which FFmpeg plays to their end without complaint."""
 
 import os
+import re
 from pathlib import Path
 from typing import BinaryIO, Literal
+
+CUT_OFF = "it is truncated: the file ends before its audio does; copy or export it again"
 
 # A program that writes to a pipe cannot go back to fill in the size, and leaves one of about 2 or 4 GiB, or more.
 _UNKNOWN_SIZES = (range(0x7E00_0000, 0x8000_0100), range(0xFFFF_0000, 0x1_0000_0000), range(2**55, 2**64))
 _MOST_CHUNKS = 100_000
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
+_ID3_HEADER = re.compile(rb"ID3[\x02-\x04]\0.([\0-\x7f]{4})", re.DOTALL)
+_APE_HEADER = re.compile(rb"APETAGEX.{4}(.{4}).{7}[\xa0\xe0]\0{8}", re.DOTALL)  # the flags tell it from the footer
+_XING_HEADER = re.compile(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})", re.DOTALL)  # counts frames, then bytes
 _MPEG_RATES = (44100, 48000, 32000)
 _MPEG_KILOBITS = {
     "MPEG-1 layer 2": (32, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384),
@@ -45,6 +51,32 @@ def is_partial_frame(last: bytes, before: int) -> bool:
     kilobits = _MPEG_KILOBITS[f"MPEG-1 layer {layer}" if version == 3 else "MPEG-2"][speed - 1]
     samples = 576 if layer == 3 and version != 3 else 1152
     return len(last) < samples * kilobits * 125 // (_MPEG_RATES[rate] >> {3: 0, 2: 1, 0: 2}[version])
+
+
+def rest_of_tag(packet: bytes) -> int | None:
+    """How many bytes are still to come of the ID3v2 or APEv2 tag that begins in a packet; None if none does."""
+    ends = [header.end() + _syncsafe(header[1]) for header in _ID3_HEADER.finditer(packet)]
+    ends += [header.end() + int.from_bytes(header[1], "little") for header in _APE_HEADER.finditer(packet)]
+    return max(ends) - len(packet) if ends else None
+
+
+def mp3_states_length(path: Path) -> bool:
+    """True if an mp3 has a length header that FFmpeg believes: one that covers nearly all the bytes that follow.
+
+    More follow in mp3s that were joined, and in one that ends with a picture.
+    """
+    with path.open("rb") as file:
+        tag = _ID3_HEADER.match(file.read(10))
+        first_frame = file.seek(tag.end() + _syncsafe(tag[1]) if tag else 0)
+        head = file.read(4096)
+        following = file.seek(0, os.SEEK_END) - first_frame
+    header = _XING_HEADER.search(head)
+    return header is not None and following <= int.from_bytes(header[1], "big") * 17 // 16
+
+
+def _syncsafe(field: bytes) -> int:
+    """An ID3 size, which has seven bits to a byte."""
+    return sum(byte << 7 * place for place, byte in enumerate(reversed(field)))
 
 
 def _claimed_end(file: BinaryIO, size: int) -> int:

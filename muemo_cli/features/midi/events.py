@@ -19,7 +19,7 @@ NEVER = -1
 
 _SYSEX, _ESCAPE, _META = 0xF0, 0xF7, 0xFF
 _PORT, _END_OF_TRACK, _TEMPO, _METRE = 0x21, 0x2F, 0x51, 0x58
-_SILENCERS = (120, 123)  # all sound off, all notes off
+_SILENCERS = (120, 123, 124, 125, 126, 127)  # all sound off, all notes off, and the changes of mode, which imply it
 _DAMAGED = "it is damaged or cut off; copy or export it again"
 
 

@@ -65,5 +65,5 @@ def _windows_of(span: Span, seconds: float, window: float, hop: float | None) ->
     """The whole windows in the part of `span` that a piece of `seconds` covers, or else that part itself."""
     start, end = span
     limit = min(end + 1e-6, seconds + 1e-3 + 1e-6)
-    whole = list(takewhile(lambda part: part[1] <= limit, windows(window, hop, start=start)))
+    whole = list(takewhile(lambda part: part[1] <= limit, windows(window, hop, start=start, until=limit)))
     yield from whole or [(start, max(start, min(end, seconds)))]

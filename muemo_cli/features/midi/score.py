@@ -18,7 +18,7 @@ PEDAL_SECONDS = 4.0
 """The longest that the sustain pedal keeps a released note alive."""
 DRUM_CHANNEL = 9
 
-_SUSTAIN = 64
+_SUSTAIN, _ALL_SOUND_OFF, _RESET_CONTROLLERS = 64, 120, 121
 _DEFAULT_TEMPO = 500_000
 _CHANNEL_GAP = 2.0 * MAX_HOURS * 3600  # puts each channel's times on a stretch of their own
 
@@ -176,14 +176,18 @@ def _programs(controls: Controls, channel: Array, onset: Array) -> Array:
 
 
 def _releases(controls: Controls, channel: Array, offset: Array, last: float) -> Array:
-    """When each note stops sounding. A pedal that is never lifted holds until the last key comes up."""
-    moves, keys = _by_channel(controls, (controls.kind == CONTROL) & (controls.first == _SUSTAIN))
-    if not len(moves):
+    """When each note stops sounding. A pedal that is never lifted holds until the last key comes up.
+
+    Reset All Controllers lifts the pedal. All Sound Off ends what it holds, but leaves it down.
+    """
+    number = np.where(controls.kind == CONTROL, controls.first, -1)
+    moves, keys = _by_channel(controls, (number == _SUSTAIN) | (number == _RESET_CONTROLLERS))
+    down, key = (number[moves] == _SUSTAIN) & (controls.second[moves] >= 64), channel * _CHANNEL_GAP + offset
+    if not down.any():
         return offset
-    down, key = controls.second[moves] >= 64, channel * _CHANNEL_GAP + offset
     latest = keys.searchsorted(key) - 1
     pedalled = (latest >= 0) & down[latest] & (controls.channel[moves[latest]] == channel)
-    lifts = np.concatenate([keys[~down], [np.inf]])
+    lifts = np.sort(np.concatenate([keys[~down], _by_channel(controls, number == _ALL_SOUND_OFF)[1], [np.inf]]))
     wait = lifts[lifts.searchsorted(key)] - key
     wait = np.where(offset + wait > last + PEDAL_SECONDS + 1e-6, last - offset, wait)
     return np.asarray(offset + pedalled * np.minimum(wait, PEDAL_SECONDS))

@@ -1,5 +1,6 @@
 """Cutting recordings into windows, segments and bars."""
 
+import math
 import tracemalloc
 
 import numpy as np
@@ -11,7 +12,8 @@ import muemo_cli as muemo
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.audio.beats import tracked_bars
 from muemo_cli.features.audio.clip import Unmeasurable
-from muemo_cli.features.audio.extractor import Cutting, average
+from muemo_cli.features.audio.extractor import Cutting, average, measure_sets
+from muemo_cli.features.audio.sets import FeatureSet
 from muemo_cli.features.audio.tape import WHOLE, Tape, cut, pieces
 from muemo_cli.tables.rows import Source
 
@@ -158,3 +160,19 @@ def test_beats_per_bar_reaches_the_tracker(tmp_path):
 def test_no_bars_are_invented_where_nothing_beats(samples):
     with pytest.raises(MuemoError, match="no beat"):
         tracked_bars(Tape([samples.astype(np.float32)], RATE), 4)
+
+
+def test_sets_with_different_pieces_share_one_pass():
+    def starts(seconds):
+        return FeatureSet(str(seconds), 1, [], lambda clip: clip.samples[:1], piece_seconds=seconds)
+
+    sets = [starts(20), starts(7), starts(30)]
+    together = measure_sets(sets, counting(100), WHOLE, math.inf)
+    assert together.tolist() == [measure_sets([one], counting(100), WHOLE, math.inf)[0] for one in sets]
+    assert together[0] == 4000
+
+
+def test_too_many_windows_are_refused_before_any_is_measured(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.zeros(180 * 8000, np.int16), 8000)
+    with pytest.raises(MuemoError, match="over 500,000 windows"):
+        Cutting(window=2, hop=0.0001).rows(Source("a", tmp_path / "a.wav", "audio"), [], pytest.fail)

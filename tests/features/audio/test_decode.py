@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import os
+import struct
 import tracemalloc
 from pathlib import Path
 
@@ -14,7 +15,9 @@ import soundfile
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.audio.decode import open_recording
 from muemo_cli.features.audio.downmix import downmix
+from muemo_cli.features.audio.tags import read_tags
 from muemo_cli.features.audio.truncation import is_cut_off, is_partial_frame
+from muemo_cli.tables.rows import Source
 from tests.media import Track, write_media
 
 VBR = {"flags": "+qscale", "global_quality": "472"}
@@ -196,6 +199,7 @@ def test_tags_that_are_not_utf8_do_not_matter(tmp_path):
     data = mp3(tmp_path / "a.mp3", tone(), id3v2_version="0")
     (tmp_path / "a.mp3").write_bytes(data + b"TAGCaf\xe9 \xff".ljust(128, b"\0"))
     assert_tone(tmp_path / "a.mp3")
+    assert read_tags(Source("a", tmp_path / "a.mp3", "audio")).title == "Café ÿ"
 
 
 def test_a_tagged_mp3_that_was_trimmed_in_mid_frame_is_read(tmp_path):
@@ -210,6 +214,45 @@ def test_joined_mp3s_of_different_rates_and_layouts(tmp_path):
     samples, rate = read(tmp_path / "joined.mp3")
     assert len(samples) / rate == pytest.approx(9, abs=0.3)
     assert [pitch(samples[at * rate :][:rate], rate) for at in (1, 4, 7)] == [440, 660, 440]
+
+
+def picture(size=60_000):
+    """Bytes as unruly as a JPEG's, with many that look like the start of an mp3 frame."""
+    rng = np.random.default_rng(0)
+    return b"".join(b"\xff\xfb\x90\x64" + rng.bytes(296) for _ in range(size // 300))
+
+
+def ape_tag(body):
+    sizes = b"APETAGEX" + struct.pack("<III", 2000, len(body) + 32, 1)
+    return sizes + b"\0\0\0\xa0" + bytes(8) + body + sizes + b"\0\0\0\x80" + bytes(8)
+
+
+def id3_tag(body):
+    return b"ID3\3\0\0" + bytes(len(body) >> shift & 127 for shift in (21, 14, 7, 0)) + body
+
+
+@pytest.mark.parametrize("ending", [b"", b"TAG".ljust(128, b"\0")], ids=["alone", "before ID3v1"])
+@pytest.mark.parametrize("body", [bytes(30_000), picture()], ids=["blank", "unruly"])
+def test_cover_art_in_a_trailing_ape_tag(tmp_path, body, ending):
+    data = mp3(tmp_path / "a.mp3", tone())
+    (tmp_path / "ape.mp3").write_bytes(data + ape_tag(body) + ending)
+    assert_tone(tmp_path / "ape.mp3")
+
+
+@pytest.mark.parametrize("between", [b"", id3_tag(picture()), ape_tag(picture())], ids=["bare", "ID3", "APE"])
+def test_many_joined_mp3s_of_rising_bit_rate_are_whole_until_cut(tmp_path, between):
+    thin, rich = (
+        write_media(tmp_path / "a.mp3", Track(tone(1), codec="libmp3lame", options={"b": rate})).read_bytes()
+        for rate in ("64k", "320k")
+    )
+    data = between.join([thin, *[rich] * 14])
+    (tmp_path / "joined.mp3").write_bytes(data)
+    samples, rate = read(tmp_path / "joined.mp3")
+    assert len(samples) / rate == pytest.approx(15.6, abs=0.6)  # each part keeps its encoder's padding
+    assert np.abs(samples).max() < 0.7
+    (tmp_path / "joined.mp3").write_bytes(data[:-5000])
+    with pytest.raises(MuemoError, match="truncated"):
+        read(tmp_path / "joined.mp3")
 
 
 @pytest.mark.parametrize(("name", "codec"), [("a.mp3", "libmp3lame"), ("a.flac", "flac"), ("a.m4a", "aac")])
@@ -242,6 +285,14 @@ def test_sound_that_starts_late_keeps_its_place_against_the_picture(tmp_path, na
     assert np.argmax(read(tmp_path / name, 4.5)[0] > 0.1) / rate == pytest.approx(0.5, abs=0.03)
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "aac"), ("a.mov", "pcm_s16le"), ("a.mkv", "flac")])
+def test_a_short_delay_is_the_same_from_the_start_and_after_a_seek(tmp_path, name, codec):
+    samples = np.concatenate([np.zeros(6 * 48000), tone(1, 48000)])
+    path = write_media(tmp_path / name, Track(samples, 48000, codec, delay=0.08), fps=25, seconds=7)
+    for start in (0, 5):
+        assert start + np.argmax(read(path, start)[0] > 0.2) / 48000 == pytest.approx(6.08, abs=0.002)
+
+
 def test_a_gap_in_the_sound_is_silence(tmp_path):
     samples, rate = read(write_media(tmp_path / "a.mkv", Track(tone(6), codec="flac", gap=(2, 4))))
     assert len(samples) / rate == pytest.approx(6, abs=0.01)
@@ -263,6 +314,16 @@ def test_streams(tmp_path):
     assert [pitch(*read(path, stream=stream)) for stream in (1, 2, None)] == [300, 500, 500]
     with pytest.raises(MuemoError, match=r"no audio stream 3; choose from 1 \(.*Mix\), 2 \(.*Music\)"):
         read(path, stream=3)
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.mp3", "bare.mp3", "a.opus", "a.m4a", "a.mka"])
+def test_tags_and_duration(tmp_path, name):
+    codec, options = ENCODED[name]
+    tags = {"title": "Gymnopédie 音楽", "artist": "Satie", "album": "Piano"}
+    samples = np.concatenate([np.zeros(2 * 48000), 0.2 * np.random.default_rng(0).standard_normal(48000)])
+    track = Track(samples, 48000, codec, options=VBR if name.endswith("mp3") else None)
+    found = read_tags(Source("a", write_media(tmp_path / name, track, tags=tags, options=options), "audio"))
+    assert found._asdict() == tags | {"duration": pytest.approx(3, abs=0.06)}
 
 
 def test_memory_is_flat(tmp_path):

@@ -132,6 +132,17 @@ def test_pedal_and_program_reach_their_channel_from_another_track(path):
     assert notes.program.tolist() == [0, 40, 0]
 
 
+@pytest.mark.parametrize(("number", "releases"), [(121, [1, 2, 4]), (120, [1, 4, 4]), (7, [4, 4, 4])])
+def test_a_reset_lifts_the_pedal_and_all_sound_off_ends_what_it_holds(path, number, releases):
+    pedal = [control(0, 64, 127), control(2, number, 0)]
+    assert read_score(save(path, pedal, note(0, 60) + note(3, 62) + note(7, 64))).notes.release.tolist() == releases
+
+
+@pytest.mark.parametrize("number", [120, 123, 124, 127])
+def test_messages_that_end_every_note(path, number):
+    assert read_score(save(path, [*note(0, 60, None), control(1, number, 0)])).seconds == 0.5
+
+
 def test_a_late_marker_does_not_lengthen_the_piece(path):
     assert read_score(save(path, [*line(SCALE), control(500_000, 7, 0), tempo(500_000, 60)])).seconds == 4
 

@@ -37,6 +37,15 @@ class PerFrame(NamedTuple):
     """Tracks whose columns, side by side, are the features. The first has the shortest hop."""
 
 
+class Pooling(NamedTuple):
+    """How the pieces of a long excerpt give values that cannot be averaged, such as a key."""
+
+    evidence: Callable[[Clip], Array]
+    """What one piece contributes. This is what is averaged."""
+    decide: Callable[[Array], Array]
+    """The set's values, from the mean evidence."""
+
+
 @dataclass(frozen=True)
 class FeatureSet:
     """Features that are measured together."""
@@ -54,6 +63,7 @@ class FeatureSet:
     extra: str | None = None
     """The optional library that measuring needs, which is also the name of the extra that installs it."""
     per_frame: PerFrame | None = None
+    pooling: Pooling | None = None
 
     def read(self, tape: "Tape", span: Span) -> Clip:
         """A span in memory, unless it is longer than the set allows."""
