@@ -26,6 +26,10 @@ _USUAL_PENALTY = 0.15
 _PENALTIES = _USUAL_PENALTY * 3.0 ** np.arange(-3, 6)
 _TUNING_ROWS = 900
 _KNOTS = 17
+_LEAST_SINGLE_PENALTY = 5e-3
+"""Under this, a penalty may not outweigh the rounding errors of single precision, in which the kernel is computed."""
+_FARTHEST = 25.0
+"""A kernel is as good as 0 from here on, and smaller numbers would underflow, which is slow."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +120,7 @@ def fit_kernel(data: Training, *, seed: int = 0, gamma: float | None = None, alp
         relevance = narrowness * _relevance(own, y)
         if exact:
             weights = np.zeros((len(z), y.shape[1]))
-            weights[known] = _solve(_gaussian(own, own, relevance), y, penalty)
+            weights[known] = _dual_weights(_gaussian(_distances(own, own, relevance)), y, penalty)
         else:
             weights = _low_rank(own, y, z[kept], relevance, penalty)
         bend = np.empty((2, 0)) if data.classify else _bend(guesses[:, 0], truth[:, 0])
@@ -157,8 +161,9 @@ def _tune(
     for held in _inner_folds(groups, seed):
         rest = z[~held]
         mean = y[~held].mean(axis=0)
-        distances = _distances(z, rest, _relevance(rest, y[~held] - mean))
-        folds.append((distances[~held], distances[held], y[~held] - mean, mean, y[held]))
+        relevance = _relevance(rest, y[~held] - mean)
+        within, across = (_distances(rows, rest, relevance) for rows in (rest, z[held]))
+        folds.append((within, across, y[~held] - mean, mean, y[held]))
     truth = np.concatenate([fold[-1] for fold in folds] or [y[:0]])
     tried: dict[tuple[float, float], tuple[float, Array]] = {}
 
@@ -166,7 +171,8 @@ def _tune(
         if (narrowness, penalty) not in tried:
             guesses = np.concatenate(
                 [
-                    np.exp(-narrowness * across) @ _solve(np.exp(-narrowness * within), taught, penalty) + mean
+                    _gaussian(narrowness * across) @ _dual_weights(_gaussian(narrowness * within), taught, penalty)
+                    + mean
                     for within, across, taught, mean, _ in folds
                 ]
                 or [truth]
@@ -214,9 +220,10 @@ def _bend(guesses: Array, truth: Array) -> Array:
 
 def _low_rank(z: Array, y: Array, landmarks: Array, relevance: Array, penalty: float) -> Array:
     """Weights on the landmarks, from one pass over the rows."""
-    gram, cross = penalty * _gaussian(landmarks, landmarks, relevance), np.zeros((len(landmarks), y.shape[1]))
+    gram = penalty * _gaussian(_distances(landmarks, landmarks, relevance)).astype(float)
+    cross = np.zeros((len(landmarks), y.shape[1]))
     for block in _blocks(len(z)):
-        kernel = _gaussian(z[block], landmarks, relevance)
+        kernel = _gaussian(_distances(z[block], landmarks, relevance)).astype(float)
         gram += kernel.T @ kernel
         cross += kernel.T @ y[block]
     return _solve(gram, cross, 1e-5)
@@ -228,13 +235,37 @@ def _solve(matrix: Array, right: Array, penalty: float) -> Array:
     return np.linalg.solve(matrix, right)
 
 
+def _dual_weights(kernel: Array, y: Array, penalty: float) -> Array:
+    """The weights of exact kernel ridge regression: in single precision, where that is enough. Changes `kernel`."""
+    from scipy.linalg import LinAlgError, cho_factor, cho_solve
+
+    if penalty < _LEAST_SINGLE_PENALTY:
+        return _solve(kernel.astype(float), y, penalty)
+    kernel.flat[:: len(kernel) + 1] += penalty
+    try:
+        factor = cho_factor(kernel.T, lower=True, check_finite=False)
+    except LinAlgError:  # thousands of near copies of one row
+        return np.linalg.solve(kernel.astype(float), y)
+    size = np.abs(y).max() or 1.0
+    return size * cho_solve(factor, (y / size).astype(np.float32), check_finite=False).astype(float)
+
+
 def _distances(a: Array, b: Array, relevance: Array) -> Array:
-    squares = (np.square(a) @ relevance)[:, None] + np.square(b) @ relevance
-    return np.maximum(squares - 2 * (a * relevance) @ b.T, 0).astype(float)
+    """Weighted squared distances, in single precision."""
+    roots = np.sqrt(relevance, dtype=np.float32)
+    left = a * roots
+    right = left if b is a else b * roots  # NumPy halves the work of a matrix times its own transpose
+    squares = left @ right.T
+    squares *= -2
+    squares += np.einsum("ij,ij->i", left, left)[:, None]
+    squares += np.einsum("ij,ij->i", right, right)
+    return squares
 
 
-def _gaussian(a: Array, b: Array, relevance: Array) -> Array:
-    return np.exp(-_distances(a, b, relevance))
+def _gaussian(distances: Array) -> Array:
+    """The kernel, in place of the distances."""
+    np.clip(distances, 0, _FARTHEST, out=distances)
+    return np.exp(np.negative(distances, out=distances), out=distances)
 
 
 def _blocks(rows: int, size: int = 4096) -> list[slice]:

@@ -1,6 +1,6 @@
 """Fitted changes to features. All but `Filled` leave a missing value missing.
 
-scikit-learn fits the scalers and components, and what it finds is copied into arrays, so that applying one needs only NumPy.
+What scikit-learn's scalers and PCA find is copied into arrays, so that applying a transform needs only NumPy.
 """
 
 import warnings
