@@ -1,5 +1,6 @@
 """The kinds of input. This list lies below every package, since tables know features by their prefixes."""
 
+import re
 from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +17,8 @@ class Kind(NamedTuple):
     suffixes: tuple[str, ...]
     home: str
     """The module that defines its `job` and `features`. It is loaded when first needed."""
+    libraries: tuple[str, ...] = ()
+    """The distributions that decode or analyse it. Rows from other versions of these are not reused or merged."""
 
     def job(self, sources: Sequence["Source"], **settings: Any) -> "Job":
         """The work of measuring `sources`. The job's own `settings`, given here, make the same features again."""
@@ -32,14 +35,22 @@ _AUDIO = (
     *(".mp3", ".mp2", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".wma", ".ac3", ".mka"),
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mxf"),
 )
+_MIDI = (".mid", ".midi", ".kar", ".rmi")
+_LYRICS = (".txt", ".lrc", ".srt", ".vtt", ".ttml", ".qrc", ".yrc")
+_PHYSIO = (".acq", ".edf", ".bdf", ".edf.gz", ".bdf.gz", ".xdf")
 KINDS = {
     kind.name: kind
     for kind in (
-        Kind("audio", _AUDIO, "muemo_cli.features.audio.job"),
-        Kind("midi", (".mid", ".midi", ".kar", ".rmi"), "muemo_cli.features.midi.job"),
-        Kind("lyrics", (".txt", ".lrc", ".srt", ".vtt", ".ttml", ".qrc", ".yrc"), "muemo_cli.features.lyrics.job"),
-        Kind("physio", (".acq", ".edf", ".bdf", ".edf.gz", ".bdf.gz", ".xdf"), "muemo_cli.features.physio.job"),
+        Kind("audio", _AUDIO, "muemo_cli.features.audio.job", ("av", "soxr", "librosa", "essentia")),
+        Kind("midi", _MIDI, "muemo_cli.features.midi.job", ("pretty_midi", "mido", "pyfluidsynth", "soxr")),
+        Kind("lyrics", _LYRICS, "muemo_cli.features.lyrics.job", ("chardet", "opencc", "rjieba", "pysubs2")),
+        Kind("physio", _PHYSIO, "muemo_cli.features.physio.job", ("bioread", "edfio", "pyxdf", "scipy")),
     )
 }
 SUFFIXES = {name: kind.suffixes for name, kind in KINDS.items()}
 PREFIXES = tuple(f"{name}_" for name in KINDS)
+
+
+def is_hidden(name: str) -> bool:
+    """True of `.git`, `._cue.wav` and `__MACOSX`, but not of titles: `...And Justice for All` or `.38 Special`."""
+    return name == "__MACOSX" or re.match(r"\.[^\W\d]", name) is not None

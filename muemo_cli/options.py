@@ -9,6 +9,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import Field, dataclass, field, fields, is_dataclass, replace
 from functools import wraps
+from types import GeneratorType
 from typing import Any, NamedTuple, TypeVar
 
 from muemo_cli.errors import UsageError
@@ -97,7 +98,9 @@ def keywords(function: Callable[..., Result]) -> Callable[..., Result]:
 
     @wraps(function)
     def flat(*arguments: Any, **given: Any) -> Result:
-        return function(*arguments, **gathered(groups, given))
+        # Inputs are looked at more than once, and `Path.glob` can be gone through only once.
+        listed = (list(one) if isinstance(one, GeneratorType | map | filter) else one for one in arguments)
+        return function(*listed, **gathered(groups, given))
 
     flat.__signature__ = flat_signature(function)  # type: ignore[attr-defined]
     return flat

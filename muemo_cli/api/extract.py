@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from muemo_cli.batch.extraction import jobs_by_kind, run_extraction
-from muemo_cli.batch.inputs import Paths, find_sources, refuse_shared_ids
+from muemo_cli.batch.inputs import Media, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.features.audio.options import AudioOptions
 from muemo_cli.features.options import BarCuts
@@ -18,7 +18,7 @@ from muemo_cli.tables.read import read_table
 
 
 @keywords
-def extract(paths: Paths, *, audio: AudioOptions, cuts: BarCuts, labelling: Labelling, batch: BatchOptions) -> pa.Table:
+def extract(paths: Media, *, audio: AudioOptions, cuts: BarCuts, labelling: Labelling, batch: BatchOptions) -> pa.Table:
     """Features of recordings, MIDI files, lyrics and physiology, side by side by id.
 
     `bars` and `summarise` apply to audio and MIDI; beside them, lyrics and physiology are not cut up.

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from muemo_cli.batch.extraction import run_extraction
-from muemo_cli.batch.inputs import AUDIBLE, Paths, find_sources, refuse_shared_ids
+from muemo_cli.batch.inputs import AUDIBLE, Media, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.features.audio.job import job, recordings_first
 from muemo_cli.features.audio.options import AudioOptions, Framing
@@ -15,7 +15,7 @@ from muemo_cli.tables.options import Labelling
 
 @keywords
 def extract_audio(
-    paths: Paths, *, audio: AudioOptions, framing: Framing, cuts: BarCuts, labelling: Labelling, batch: BatchOptions
+    paths: Media, *, audio: AudioOptions, framing: Framing, cuts: BarCuts, labelling: Labelling, batch: BatchOptions
 ) -> pa.Table:
     """`audio_*` features of audio, video and MIDI files: a row per file, window, segment, bar or analysis frame.
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from muemo_cli.batch.extraction import run_extraction
-from muemo_cli.batch.inputs import Paths, find_sources, refuse_shared_ids
+from muemo_cli.batch.inputs import Media, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.features.midi.job import job
 from muemo_cli.features.options import BarCuts
@@ -14,7 +14,7 @@ from muemo_cli.tables.options import Labelling
 
 
 @keywords
-def extract_midi(paths: Paths, *, cuts: BarCuts, labelling: Labelling, batch: BatchOptions) -> pa.Table:
+def extract_midi(paths: Media, *, cuts: BarCuts, labelling: Labelling, batch: BatchOptions) -> pa.Table:
     """`midi_*` features of MIDI files: a row per file, window, segment or bar. `summarise` averages a file's rows."""
     known = read_labels(labelling.labels, labelling.id_column)
     sources = find_sources(paths, {"midi": SUFFIXES["midi"]}, batch)

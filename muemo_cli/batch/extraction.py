@@ -8,8 +8,10 @@ import pyarrow as pa
 
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import run_jobs
+from muemo_cli.batch.sharding import marked
 from muemo_cli.errors import UsageError
 from muemo_cli.kinds import KINDS
+from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, set_column
 from muemo_cli.tables.ids import match_ids
 from muemo_cli.tables.join import join, sort_by_id
@@ -26,6 +28,7 @@ def run_extraction(command: str, jobs: Mapping[str, Job], labels: pa.Table | Non
             "a physiological recording pairs with excerpts in every shard; "
             "shard `extract-physio` and the other kinds apart, then `muemo merge` them"
         )
+    given = labels
     if labels is not None and "physio" not in jobs:
         ids = (source.id for job in jobs.values() for source in job.sources)
         aligned = align_ids(labels, ids, what="labels", quiet=not sharded)
@@ -38,8 +41,8 @@ def run_extraction(command: str, jobs: Mapping[str, Job], labels: pa.Table | Non
     if sharded and "physio" in jobs:  # whose columns go in the registry's order, not in that of their arrival
         names = [feature.name for feature in KINDS["physio"].features()]
         table = with_metadata(table, shard=metadata(table)["shard"] | {"columns": [[0, 0, names]]})
-    if sharded and labels is not None:
-        return _labelled_shard(table, labels, aligned="physio" not in jobs)
+    if sharded and given is not None:
+        return _labelled_shard(marked(table, str(given.to_pydict())), labels, aligned="physio" not in jobs)
     return attach_labels(table, labels)
 
 
@@ -55,7 +58,7 @@ def _labelled_shard(table: pa.Table, labels: pa.Table, *, aligned: bool) -> pa.T
     """A shard with its share of the labels, which may be none. `aligned` labels already spell their ids as we do."""
     ours, theirs = set(table["id"].to_pylist()), labels["id"].to_pylist()
     wanted = ours if aligned else match_ids(theirs, filter(None, ours))
-    own = labels.filter(pa.array([name in wanted for name in theirs]))
+    own = labels.filter(arrow_array([name in wanted for name in theirs]))
     if own.num_rows and (aligned or not failed(table).all()):
         return attach_labels(table, own)
     added = [name for name in labels.column_names if name not in KEYS + BOOKKEEPING]
@@ -97,4 +100,5 @@ def _with_segments(sources: list[Source], segments: pa.Table) -> tuple[list[Sour
     """The sources that have segments, and the segments that have sources."""
     named = segments["id"].to_pylist()
     shared = {source.id for source in sources}.intersection(named)
-    return [source for source in sources if source.id in shared], segments.filter([name in shared for name in named])
+    kept = segments.filter(arrow_array([name in shared for name in named], pa.bool_()))
+    return [source for source in sources if source.id in shared], kept

@@ -2,6 +2,8 @@
 
 import hashlib
 import pickle
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -21,6 +23,18 @@ def stamp(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns
+
+
+@cache
+def library_versions(names: tuple[str, ...]) -> dict[str, str]:
+    """The version of each of these distributions that is installed."""
+    from importlib.metadata import PackageNotFoundError, version
+
+    found = {}
+    for name in names:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
 
 
 def fingerprint(thing: object, *, stamps: bool = False) -> bytes:

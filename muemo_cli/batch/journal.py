@@ -27,7 +27,8 @@ from muemo_cli.tables.rows import Rows
 
 _HEAD = struct.Struct("<IQ16sc")
 _BODY = struct.Struct("<16sQQ")
-_NAMES, _DONE, _FAILED = b"n", b"d", b"f"
+_NAMES, _DONE, _FAILED, _REMARK = b"n", b"d", b"f", b"r"
+_REMARK_KEY = bytes(16)
 _SYNC_SECONDS = 3.0
 
 
@@ -63,6 +64,8 @@ class Journal:
         self._records = self._end = 0
         self._synced = time.monotonic()
         self.durable = False
+        self.remark = ""
+        """What the last run said of itself."""
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
         self._header = file.read(len(progress_header()))
@@ -75,10 +78,12 @@ class Journal:
             self.begin(None)
             self._end = len(self._header)
 
-    def begin(self, output: Path | None) -> None:
-        """Record that `output`, as it is now, is out of date."""
+    def begin(self, output: Path | None, remark: str = "") -> None:
+        """Record that `output`, as it is now, is out of date, and a `remark` for the next run."""
         self._header = progress_header(output)
         self._write(self._header, 0)
+        if remark != self.remark:
+            self._append(_REMARK_KEY, _REMARK, remark.encode())
 
     def has(self, key: bytes, *, or_failed: bool = True) -> bool:
         """True if there is a result for `key`."""
@@ -104,7 +109,7 @@ class Journal:
 
     def keep_only(self, keys: Iterable[bytes], path: Path) -> None:
         """Rewrite the file at `path` without its outdated results, once those make up a third of it."""
-        kept = dict.fromkeys([*self._layouts, *keys])
+        kept = dict.fromkeys([*self._offsets.keys() & {_REMARK_KEY}, *self._layouts, *keys])
         if self._records >= 1.5 * len(kept):
             with suppress(MuemoError), replacing(path) as temporary, temporary.open("wb") as file:
                 file.write(self._header)
@@ -134,6 +139,8 @@ class Journal:
         (self._failed.add if kind == _FAILED else self._failed.discard)(key)
         if kind == _NAMES:
             self._layouts[key] = tuple(body.decode().split("\0")) if body else ()
+        elif kind == _REMARK:
+            self.remark = body.decode()
 
     def _append(self, key: bytes, kind: bytes, body: bytes) -> None:
         self._write(_framed(key, kind, body), self._end)

@@ -8,7 +8,10 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_MOST_WINDOWS_WORKERS = 61
+"""Windows waits on at most 63 handles at once, and Python keeps two for itself."""
+_LARGE_BYTES = 31 << 20
+"""Just under the largest block that glibc will learn to keep."""
 
 
 def usable_cores() -> int:
@@ -16,6 +19,8 @@ def usable_cores() -> int:
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
     if (allocated := os.environ.get("SLURM_CPUS_PER_TASK", "")).isdecimal():
         limits.append(int(allocated))
+    if sys.platform == "win32":
+        limits.append(_MOST_WINDOWS_WORKERS)
     return max(1, min([*limits, *cgroup_quotas()]))
 
 
@@ -50,14 +55,10 @@ def one_thread() -> AbstractContextManager[object]:
     return limits
 
 
-def keep_freed_memory() -> None:
-    """Have glibc reuse the memory of NumPy's temporaries, rather than unmap it and fault it in again for the next.
+def warm_allocator() -> None:
+    """Allocate and free one large block, without touching it.
 
-    This lasts as long as the process, so it is for muemo's own processes only.
+    glibc returns freed memory to the system, and faults it in again for NumPy's next temporary, until it has seen a
+    larger block freed (see "dynamic mmap threshold" in mallopt(3)). Any program gets there in time; this starts there.
     """
-    if sys.platform == "linux":
-        import ctypes
-
-        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-            mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-            mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+    bytes(_LARGE_BYTES)

@@ -48,8 +48,13 @@ class BatchOptions(Cluster):
             parse_shard(self.shard)
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise UsageError("--timeout must be a positive number of seconds")
-        if (self.resume or self.retry_failed) and not self.output_file:
+        if self.resuming and not self.output_file:
             raise UsageError("--resume and --retry-failed need -o FILE, since progress is saved beside the output")
+
+    @property
+    def resuming(self) -> bool:
+        """True if saved results are to be used."""
+        return self.resume or self.retry_failed
 
     @property
     def output_file(self) -> Path | None:

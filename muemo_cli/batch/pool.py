@@ -1,4 +1,8 @@
-"""Worker processes on this machine. Each holds one item at a time, so a crash or a hang is traced to its item."""
+"""Worker processes on this machine. Each holds one item at a time, so a crash or a hang is traced to its item.
+
+`benchmarks/pools.py` shows why this is not pebble's pool, whose workers outlive a killed job, or loky's, which fails
+every item when one crashes.
+"""
 
 import ctypes
 import multiprocessing
@@ -13,10 +17,9 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
-from types import ModuleType
 from typing import Any
 
-from muemo_cli.batch.machine import THREAD_VARIABLES, keep_freed_memory, one_thread
+from muemo_cli.batch.machine import THREAD_VARIABLES, one_thread, warm_allocator
 from muemo_cli.errors import MuemoError
 
 Work = Callable[[Any], Any]
@@ -49,7 +52,7 @@ class Pool:
         idle_seconds: float = 0,
     ) -> None:
         self._size, self._timeout, self._duties = size, timeout, (work, prepare, idle_seconds)
-        self._context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" and not fresh else "spawn")
+        self._forking = sys.platform == "linux" and not fresh
         self._processes: dict[Any, Any] = {}
         self._closed = False
 
@@ -110,7 +113,7 @@ class Pool:
         self._closed = True
         processes = list(self._processes.values())
         for process in processes:
-            process.kill()
+            _kill(process)
         for process in processes:
             process.join()
 
@@ -120,19 +123,23 @@ class Pool:
         return min(3600, max(0, min(began for _, began in busy.values()) + self._timeout - time.monotonic()))
 
     def _start(self) -> Any:
-        ours, theirs = self._context.Pipe()
-        process = self._context.Process(target=_serve, args=(theirs, *self._duties), daemon=True)
+        if self._forking:
+            context: Any = multiprocessing.get_context("fork")
+        else:
+            from loky.backend import get_context
+
+            # Unlike "spawn", it does not run the main script again: all of Dask, or a user's unguarded code.
+            context = get_context("loky")
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_serve, args=(theirs, *self._duties), daemon=True)
         with _starting:
-            this, main = multiprocessing.current_process(), sys.modules["__main__"]
+            this = multiprocessing.current_process()
             # A daemon, such as a Dask worker, may not have children in case it orphans them. Ours die with it.
             daemon, this.daemon = this.daemon, False
-            if self._context.get_start_method() == "spawn":
-                # Or the new interpreter would import the main script again: all of Dask, or a user's unguarded code.
-                sys.modules["__main__"] = ModuleType("__main__")
             try:
                 process.start()
             finally:
-                this.daemon, sys.modules["__main__"] = daemon, main
+                this.daemon = daemon
         self._processes[ours] = process
         theirs.close()
         return ours
@@ -140,13 +147,20 @@ class Pool:
     def _remove(self, pipe: Any) -> str:
         """Stop one worker, and say what ended it."""
         process = self._processes.pop(pipe)
-        process.kill()
+        _kill(process)
         process.join()
         pipe.close()
         code = process.exitcode or 0
         if code == -9:
             return "killed, perhaps for lack of memory"
         return signal.strsignal(-code) or f"signal {-code}" if code < 0 else f"exit code {code}"
+
+
+def _kill(process: Any) -> None:
+    """loky's processes have no `kill`. On Windows, any signal ends a process at once."""
+    if process.exitcode is None:
+        with suppress(OSError):
+            os.kill(process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
 def _serve(pipe: Any, work: Work, prepare: Callable[[], None] | None, idle_seconds: float) -> None:
@@ -157,7 +171,7 @@ def _serve(pipe: Any, work: Work, prepare: Callable[[], None] | None, idle_secon
     for number in signal.valid_signals():
         if callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)
-    keep_freed_memory()
+    warm_allocator()
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
         if (parent := multiprocessing.parent_process()) and parent.pid != os.getppid():

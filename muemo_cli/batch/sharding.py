@@ -5,13 +5,23 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from muemo_cli.batch.fingerprint import digest
+import pyarrow as pa
+
+from muemo_cli.batch.fingerprint import digest, fingerprint
+from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.rows import Rows, Source, as_text
 
 
 def shard_of(name: str, count: int) -> int:
     """The shard, from 1 to `count`, that an id belongs to. It depends on nothing else."""
     return int.from_bytes(digest(name.encode(errors="backslashreplace"))[:8], "little") % count + 1
+
+
+def marked(table: pa.Table, applied: object) -> pa.Table:
+    """The table, which if it is a shard now merges only with those that had the same model or labels `applied`."""
+    if not (shard := metadata(table).get("shard")):
+        return table
+    return with_metadata(table, shard=shard | {"settings": fingerprint((shard["settings"], applied)).hex()})
 
 
 def shard_record(

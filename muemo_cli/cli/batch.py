@@ -30,13 +30,22 @@ class Batch(Output, BatchOptions):  # type: ignore[misc]  # in the shell, `outpu
     allow_failures: str = option("0", "N|N%", "Exit with 0 if no more inputs than this fail.")
 
     def __post_init__(self) -> None:
-        if self.shard is not None and self.output and self.output.is_dir():
+        if self.shard is not None and self.output and self._names_a_folder(self.output):
             index, shards = parse_shard(self.shard)
+            self.output.mkdir(parents=True, exist_ok=True)
             self.output /= f"part-{index:0{len(str(shards))}}-of-{shards}.parquet"
         super().__post_init__()
 
+    def _names_a_folder(self, output: Path) -> bool:
+        """True of a folder, and of a new name that says nothing of a format."""
+        from muemo_cli.tables.read import is_table_path
+
+        return output.is_dir() or not (output.exists() or self.format or is_table_path(output))
+
     def check(self, paths: Mapping[str, list[Path]]) -> None:
-        from muemo_cli.batch.inputs import listed_paths
+        from muemo_cli.batch.edits import protect
+        from muemo_cli.batch.file_list import listed_paths
+        from muemo_cli.batch.fingerprint import stamp
         from muemo_cli.tables.write import output_format
 
         if self.shard is not None:
@@ -52,7 +61,20 @@ class Batch(Output, BatchOptions):  # type: ignore[misc]  # in the shell, `outpu
         if not re.fullmatch(r"\d+|\d+(\.\d+)?%", self.allow_failures):
             raise UsageError("--allow-failures takes a number of files, such as 10, or a share, such as 2%")
         self.files_from = listed_paths(self.files_from) or None  # read only once, since it may be a pipe
-        self._applied = [paths.get(name, []) for name in ("model", "labels")]
+        if self.resuming and (output := self.output_file):
+            protect(output)
+            self._output_stamp = stamp(output)
+
+    def write(self, table: "pa.Table", *, piped: str, costly: bool = False) -> None:
+        from muemo_cli.batch.edits import edited, record_written
+        from muemo_cli.batch.fingerprint import stamp
+
+        output = self.output_file
+        if output and self.resuming and stamp(output) not in (self._output_stamp, None):
+            raise edited(output)
+        super().write(table, piped=piped, costly=costly)
+        if output:
+            record_written(output)
 
     def inputs(self, paths: list[Path] | None) -> list[Path]:
         """The paths given to a command that also reads a table: with none, and no list, standard input."""
@@ -66,8 +88,11 @@ class Batch(Output, BatchOptions):  # type: ignore[misc]  # in the shell, `outpu
 
     def finish(self, table: "pa.Table", *, piped: str) -> None:
         """Write the table, name the inputs that failed, and exit accordingly."""
-        if self.shard:
-            table = self._signed(table)
+        from muemo_cli.tables.metadata import metadata
+
+        own = metadata(table).get("shard", {})
+        if self.shard and self.shard != f"{own.get('index')}/{own.get('count')}":
+            raise UsageError("--shard deals out files; it cannot split a table")
         rows = _inputs_and_errors(table)
         inputs, failures = {name for name, _ in rows}, {name: reason for name, reason in rows if reason}
         for name, reason in list(failures.items())[:_FAILURES_SHOWN]:
@@ -83,15 +108,6 @@ class Batch(Output, BatchOptions):  # type: ignore[misc]  # in the shell, `outpu
             allowed = self.allow_failures
             if len(failures) > (float(allowed[:-1]) * len(inputs) / 100 if allowed.endswith("%") else int(allowed)):
                 raise Exit(3)
-
-    def _signed(self, table: "pa.Table") -> "pa.Table":
-        """A shard whose settings also cover the model and the labels, which are applied after the files are read."""
-        from muemo_cli.batch.fingerprint import fingerprint
-        from muemo_cli.tables.metadata import metadata, with_metadata
-
-        if not (shard := metadata(table).get("shard")) or f"{shard['index']}/{shard['count']}" != self.shard:
-            raise UsageError("--shard deals out files; it cannot split a table")
-        return with_metadata(table, shard=shard | {"settings": fingerprint((shard["settings"], self._applied)).hex()})
 
 
 def _inputs_and_errors(table: "pa.Table") -> list[tuple[str | None, str | None]]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from muemo_cli.batch.machine import keep_freed_memory
+from muemo_cli.batch.machine import warm_allocator
 from muemo_cli.cli.output import FileOutput
 from muemo_cli.options import flat_signature, gathered, groups_of, spec_of
 
@@ -25,7 +25,7 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
         paths = {name: found for name, value in given.items() if (found := list(_paths(value)))}
         arguments = gathered(groups, given)
         _keep_pandas_out()
-        keep_freed_memory()
+        warm_allocator()
         for group in arguments.values():
             if isinstance(group, FileOutput):
                 group.check(paths)

@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import io
 import logging
 import os
 import signal
@@ -71,6 +72,7 @@ def main() -> None:
     # muemo spreads work over the cores itself, and one thread each keeps results the same whatever --jobs is.
     for variable in THREAD_VARIABLES:
         os.environ.setdefault(variable, "1")
+    _buffer_output()
     log.addHandler(_Messages())
     log.setLevel(logging.INFO)
     log.propagate = False
@@ -86,6 +88,13 @@ def main() -> None:
         _drop_unwritable_output()
     gc.freeze()  # or Python goes through every object once more on its way out: a tenth of a short command's time
     sys.exit(code)
+
+
+def _buffer_output() -> None:
+    """Under PYTHONUNBUFFERED, a write to a disk that fills, or to a pipe, may stop short and raise nothing."""
+    if isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        own = sys.stdout
+        sys.stdout = open(own.fileno(), "w", encoding=own.encoding, errors=own.errors, closefd=False)  # noqa: SIM115
 
 
 def _stop(number: int, _: object) -> None:

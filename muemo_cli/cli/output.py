@@ -14,7 +14,7 @@ from muemo_cli.options import Options, option
 if TYPE_CHECKING:
     import pyarrow as pa
 
-WRITTEN = ("output", "predictions", "plot", "report", "export", "curve")
+WRITTEN = ("output", "predictions", "plot", "report", "export", "curve", "cue_sheet")
 """The options that name a file to write. Every other path is an input."""
 _STDOUT = ("-", "/dev/stdout")
 
@@ -57,7 +57,7 @@ class FileOutput(Options):
 class Output(FileOutput):
     """The options of a command that writes a table."""
 
-    format: str | None = option(None, "NAME", "parquet, csv, tsv or json.")
+    format: str | None = option(None, "NAME", "parquet, csv, tsv, json, markdown or latex.")
 
     def check(self, paths: Mapping[str, list[Path]]) -> None:
         from muemo_cli.tables.write import output_format

@@ -14,8 +14,9 @@ import pyarrow as pa
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
-from muemo_cli.kinds import SUFFIXES
+from muemo_cli.kinds import SUFFIXES, is_hidden
 from muemo_cli.tables import shards
+from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import KEYS
 from muemo_cli.tables.files import is_outdated
 from muemo_cli.tables.join import row_keys
@@ -80,7 +81,7 @@ def holds_parts(folder: Path) -> bool:
     with os.scandir(folder) as entries:
         for entry in entries:
             name = entry.name.lower()
-            if not name.startswith(".") and (name.endswith(media) or entry.is_dir()):
+            if not is_hidden(entry.name) and (name.endswith(media) or entry.is_dir()):
                 return False
             found = found or is_part(name)
     return found
@@ -152,7 +153,7 @@ def _sorted(parts: Sequence[Part], schema: pa.Schema, destinations: Array) -> pa
     """The parts' rows, each at its destination. They are dealt into blocks on disk, and then each block is sorted."""
     height = block_rows(len(schema))
     if len(destinations) <= height:
-        return pa.Table.from_batches(_filled(parts, schema), schema).take(np.argsort(destinations))
+        return pa.Table.from_batches(_filled(parts, schema), schema).take(arrow_array(np.argsort(destinations)))
     pieces: dict[int, list[tuple[int, Array]]] = defaultdict(list)
 
     def deal() -> Iterator[pa.RecordBatch]:
@@ -172,7 +173,7 @@ def _sorted(parts: Sequence[Part], schema: pa.Schema, destinations: Array) -> pa
         for _, found in sorted(pieces.items()):
             block = pa.concat_batches([reader.get_batch(index) for index, _ in found])
             release_pages()
-            yield block.take(np.argsort(np.concatenate([own for _, own in found])))
+            yield block.take(arrow_array(np.argsort(np.concatenate([own for _, own in found]))))
 
     return spilled_table(schema, blocks())
 

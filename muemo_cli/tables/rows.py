@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,10 @@ from muemo_cli.arrays import Array
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import KEYS, float_column
 from muemo_cli.tables.spill import block_rows, spilled_table
+
+
+class StandIn(type(Path())):  # type: ignore[misc]  # before Python 3.12, Path itself cannot be a base
+    """The temporary file of an input that was given as an object. Tables do not name it."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,11 @@ class Source:
     """audio, midi, lyrics or physio."""
     companions: tuple[Path, ...] = field(default=(), kw_only=True)
     """Other files that its rows depend on, such as a score or a sidecar. A resumed run notices when they change."""
+
+    @property
+    def shown_path(self) -> str | None:
+        """What its rows have in `path`."""
+        return None if isinstance(self.path, StandIn) else as_text(self.path)
 
 
 @dataclass
@@ -44,6 +53,18 @@ class Rows:
 
 Extractor = Callable[[Source], Rows]
 """Measures one file, or raises `MuemoError` with the reason. It must be picklable."""
+
+
+@runtime_checkable
+class BatchExtractor(Protocol):
+    """An extractor that is quicker given several sources at once. No source's values may depend on the others."""
+
+    @property
+    def batch_size(self) -> int:
+        """The most sources to give it."""
+
+    def many(self, sources: Sequence[Source]) -> Sequence[Rows]:
+        """Each source's rows. If this raises or crashes, the sources are measured again one by one."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +99,7 @@ def rows_table(results: Iterable[tuple[Source, Rows]], *, scratch: str | None = 
         if (names := tuple(rows.names)) not in places:
             places[names] = np.array([position.setdefault(name, len(position)) for name in names], dtype=np.intp)
         size = len(rows.values)
-        for name, cells in ({"id": [source.id] * size, "path": [as_text(source.path)] * size} | rows.fields).items():
+        for name, cells in ({"id": [source.id] * size, "path": [source.shown_path] * size} | rows.fields).items():
             column = fields.setdefault(name, [])
             column.extend([None] * (total - len(column)))
             column.extend(cells)

@@ -4,6 +4,7 @@ A shard's metadata has a `shard` entry:
 
 - `index` and `count`: it is shard I of N;
 - `inputs` and `settings`: digests of the ids of the whole run, and of all that its values depend on;
+- `libraries`: the versions of the libraries behind its values;
 - `columns`: `[job, rank, names]` for each input that brought new columns, `rank` being its place in the whole run;
 - `owners`: by path, the id of each input whose rows carry other ids;
 - `ranks`: by id, each input's place in the whole run, if that is not the order of the ids.
@@ -103,6 +104,7 @@ def _settings(about: dict[str, Any]) -> dict[str, Any]:
         **about.get("extractors", {}),
         **{f"{number}. {step['command']}": step["options"] for number, step in enumerate(steps, 1)},
         "labels": about.get("labels"),
+        "libraries": about.get("shard", {}).get("libraries"),
         "files": about.get("shard", {}).get("settings"),
     }
 

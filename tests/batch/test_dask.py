@@ -22,7 +22,8 @@ from muemo_cli.batch.run import run_jobs
 from muemo_cli.tables.rows import Job
 
 distributed = pytest.importorskip("distributed")
-TOYS = str(Path(toy_extractor.__file__).parent)
+HERE = Path(toy_extractor.__file__).parent
+TOYS = f"{HERE}{os.pathsep}{HERE.parent.parent}"
 
 
 @pytest.fixture(scope="module")
