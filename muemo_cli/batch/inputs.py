@@ -88,7 +88,12 @@ def find_sources(inputs: Media, suffixes: Mapping[str, Sequence[str]], options: 
     search.report()
     if output := options.output:
         check_output(Path(output), (source.path for source in search.found.values()))
-    return sorted(search.found.values(), key=lambda source: (source.id, str(source.path)))
+    sources = sorted(search.found.values(), key=lambda source: (source.id, str(source.path)))
+    if "audio" not in suffixes:
+        return sources
+    from muemo_cli.features.audio.mixes import joined_mixes
+
+    return joined_mixes(sources)
 
 
 def _listed(inputs: Any) -> list[tuple[str | None, Any]]:

@@ -41,7 +41,7 @@ def held_source(name: str, thing: Any, kind: str) -> Source:
     """A source for an object. Its file lasts as long as its `path`."""
     suffix, write = {"audio": (".wav", _write_sound), "midi": (".mid", _write_score)}[kind]
     try:
-        descriptor, file = tempfile.mkstemp(suffix, "muemo-")
+        descriptor, file = tempfile.mkstemp(f"-muemo{suffix}")
         path = StandIn(file)
         weakref.finalize(path, _remove, Path(file))
         with os.fdopen(descriptor, "wb") as stream:

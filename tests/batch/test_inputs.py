@@ -105,3 +105,21 @@ def test_paperwork_is_skipped_but_songs_with_such_titles_are_not(tmp_path):
     for name in [*songs, "README", "readme (first)", "LICENSE-MIT", "Licence_CC-BY-4.0", "LICENSE-Apache-2.0"]:
         (tmp_path / f"{name}.txt").write_text("la la")
     assert [source.id for source in find_sources(tmp_path, {"lyrics": [".txt"]}, BatchOptions())] == songs
+
+
+def test_titles_with_dots_are_read_and_the_rest_is_counted_in_one_line(tree, caplog):
+    for name in ("a/...And Justice.wav", "a/.38 Special/1.wav", "a/._004.mp3", "a/.DS_Store", "a/back.JPG"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).touch()
+    assert ids("a")[:3] == ["...And Justice", ".38 Special/1", "004"]
+    assert caplog.messages == [
+        "passed over 3 other files (2 .jpg, 1 .txt) and the hidden a/.hidden.wav, which you may name"
+    ]
+    assert ids("a/.hidden.wav") == [".hidden"]
+
+
+def test_a_long_list_keeps_its_last_odd_names(tmp_path):
+    names = [b"."] + [b"plain/name.wav"] * 30_000 + ["曲.wav".encode(), b"caf\xe9.wav"]
+    for separator in (b"\0", b"\n"):
+        (tmp_path / "list").write_bytes(separator.join(names))
+        assert [os.fsencode(path) for path in listed_paths(tmp_path / "list")[-2:]] == names[-2:]

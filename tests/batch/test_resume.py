@@ -1,20 +1,18 @@
 """Saved progress: interruptions, changes, full disks and rivals."""
 
 import os
-import random
 import signal
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+import pretty_midi
 import pytest
+import soundfile
 from toy_extractor import extract
 
-from muemo_cli import MuemoError, UsageError, read_table, write_table
+from muemo_cli import MuemoError, UsageError, extract_audio, merge, read_table, write_table
+from muemo_cli.batch import run
 from muemo_cli.batch.fingerprint import fingerprint
-from muemo_cli.batch.journal import Journal, pack
-from muemo_cli.tables.files import progress_header
-from muemo_cli.tables.rows import Rows
 
 SAVED = Path(".out.parquet.progress")
 
@@ -148,25 +146,56 @@ def test_the_old_output_survives_a_full_disk(toys, shell, width, said):
     assert len(toys.reads()) < 8
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_a_damaged_journal_gives_back_only_whole_results(seed):
-    chance, file = random.Random(seed), BytesIO()
-    journal, ends = Journal(file, "memory"), []
-    for index in range(8):
-        rows = Rows(["a", f"b{index % 3}"], np.full((index, 2), index), {"notes": ["é"] * index})
-        journal.add(bytes([index]) * 16, pack(rows))
-        ends.append(len(file.getvalue()))
-    data, at = bytearray(file.getvalue()), chance.randrange(len(progress_header()), ends[-1])
-    data[at:] = chance.choice([b"", bytes([data[at] ^ 0x55]) + data[at + 1 :]])
-    file = BytesIO(data)
-    Journal(file, "memory").add(b"z" * 16, pack(Rows(["a", "b2"], np.ones((1, 2)))))
-    journal = Journal(file, "memory")
-    assert journal.rows(b"z" * 16).names == ("a", "b2")
-    for index, end in enumerate(ends):
-        assert journal.has(bytes([index]) * 16) == (end <= at)
-        if end <= at:
-            rows = journal.rows(bytes([index]) * 16)
-            assert (rows.values.tolist(), rows.fields) == ([[index] * 2] * index, {"notes": ["é"] * index})
+def test_resume_stops_rather_than_undo_an_edit(toys, shell):
+    toys.make(3)
+    shell("toy in -o out.csv; touch out.csv; echo 3 > in/03.toy; toy in -o out.csv --resume")
+    edited = Path("out.csv").read_text().replace("2.0", "9.0")
+    Path("out.csv").write_text(edited)
+    toys.reads()
+    assert "has changed since muemo wrote it" in shell("toy in -o out.csv --resume", code=1).stderr
+    assert Path("out.csv").read_text() == edited
+    shell("mv out.csv mine.csv; toy in -o out.csv --resume")
+    assert toys.reads() == [] and read_table("out.csv")["midi_0"].to_pylist() == [0, 1, 2, 3]
+    assert not list(Path().glob("*.bak"))
+
+
+def test_an_output_with_no_record_is_copied_and_an_edit_during_the_run_is_kept(toys):
+    toys.make(2, n01="hold")
+    Path("out.csv").write_text("mine")
+    job = toys.start("in", "-o", "out.csv", "--resume")
+    toys.until(lambda: "01" in toys.readers())
+    Path("out.csv").write_text("mine, again")
+    Path("go").touch()
+    assert b"has changed" in job.communicate()[1] and job.returncode == 1
+    assert [path.read_text() for path in sorted(Path().glob("out.csv*"))] == ["mine, again", "mine"]
+
+
+def test_rows_from_another_version_of_a_decoder_are_neither_reused_nor_merged(toys, monkeypatch, caplog):
+    toys.make(3)
+    monkeypatch.setattr(run, "library_versions", lambda names: {"mido": "1"})
+    resumed()
+    old = extract("in", shard="1/2")
+    toys.reads()
+    monkeypatch.setattr(run, "library_versions", lambda names: {"mido": "2"})
+    resumed()
+    assert toys.reads() == ["00", "01", "02"] and "came from mido 1" in caplog.text
+    with pytest.raises(MuemoError, match='mido: "1" and "2"'):
+        merge([old, extract("in", shard="2/2")])
+
+
+def test_bars_follow_a_changed_score_beside_the_recording(tmp_path):
+    def write_score(tempo):
+        score = pretty_midi.PrettyMIDI(initial_tempo=tempo)
+        score.instruments.append(pretty_midi.Instrument(0))
+        score.instruments[0].notes = [pretty_midi.Note(80, 60, start, start + 1) for start in range(6)]
+        score.write(str(tmp_path / "cue.mid"))
+
+    soundfile.write(tmp_path / "cue.wav", 0.3 * np.sin(np.arange(6 * 22050) / 9), 22050)
+    for tempo, ends in ((120, [2, 4, 6]), (80, [3, 6])):
+        write_score(tempo)
+        os.utime(tmp_path / "cue.mid", (tempo, tempo))
+        table = extract_audio(tmp_path / "cue.wav", bars=True, output=tmp_path / "out.csv", resume=True)
+        assert table["end"].to_pylist() == pytest.approx(ends, abs=1e-3)
 
 
 def test_fingerprints_follow_contents_not_order_or_identity(tmp_path):

@@ -1,11 +1,15 @@
 """Local workers: how many, and what a bad file costs."""
 
 import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from toy_extractor import extract, scaled, threads
 
 from muemo_cli import MuemoError, read_table
+from muemo_cli.batch import machine
 from muemo_cli.batch.executor import executor, pooled
 from muemo_cli.batch.machine import THREAD_VARIABLES, cgroup_quotas, usable_cores
 
@@ -26,6 +30,38 @@ def test_a_crash_or_a_hang_costs_one_row(toys, shell, jobs):
     assert table["midi_0"].to_pylist() == [0, None, 2, None, 4, 5, 6, None]
     crashed, late, left = filter(None, table["error"].to_pylist())
     assert "Segmentation fault" in crashed and "timed out after 1.5 s" in late and "exit code 7" in left
+
+
+def test_small_inputs_go_in_groups_and_a_bad_one_costs_only_its_own_row(toys):
+    toys.make(14, n05="fail", n09="exit")
+    table = extract("in", together=True, jobs=1, output="out.parquet")
+    assert table["midi_0"].to_pylist() == [None if index in (5, 9) else index for index in range(14)]
+    assert table["notes"].to_pylist() == ["one of 4"] * 4 + [None] * 8 + ["one of 2"] * 2
+    assert table["error"].drop_null().to_pylist() == [
+        "told to fail",
+        "it crashed its worker process twice (exit code 7)",
+    ]
+    Path("in/01.toy").write_text("100")
+    toys.reads()
+    assert extract("in", together=True, output="out.parquet", resume=True)["midi_0"][1].as_py() == 100
+    assert toys.reads() == ["01"]
+
+
+def test_a_new_interpreter_does_not_run_the_callers_script_again(shell, tmp_path):
+    (tmp_path / "unguarded.py").write_text(
+        "from muemo_cli.batch.pool import Pool\n"
+        "print('started', flush=True)\n"
+        "print(list(Pool(lambda item: 2 * item, 1, fresh=True).outcomes([21])))\n"
+    )
+    assert shell(f"{sys.executable} unguarded.py").stdout == "started\n[(0, 42)]\n"
+
+
+def test_windows_gets_no_more_workers_than_it_can_wait_for(monkeypatch):
+    monkeypatch.setattr(machine, "cgroup_quotas", list)
+    monkeypatch.setattr(machine, "os", SimpleNamespace(cpu_count=lambda: 128, environ={}))
+    assert usable_cores() == 128
+    monkeypatch.setattr(machine, "sys", SimpleNamespace(platform="win32"))
+    assert usable_cores() == 61
 
 
 def test_a_worker_killed_from_outside_costs_nothing(toys):

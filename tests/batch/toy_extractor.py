@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from muemo_cli.batch.inputs import find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.cli import main as cli
 from muemo_cli.cli.batch import Batch
-from muemo_cli.cli.options import Inputs, Labels
+from muemo_cli.cli.options import Inputs
 from muemo_cli.errors import MuemoError
 from muemo_cli.options import keywords
 from muemo_cli.tables.labels import read_labels
@@ -52,14 +52,25 @@ class Toy:
         return Rows(names, values[None])
 
 
+@dataclass(frozen=True)
+class Together(Toy):
+    """Notes how many files each row was measured with."""
+
+    batch_size = 4
+
+    def many(self, sources):
+        return [replace(self(source), fields={"notes": [f"one of {len(sources)}"]}) for source in sources]
+
+
 @keywords
-def extract(paths, *, gain=1.0, width=2, labels=None, batch: BatchOptions):
+def extract(paths, *, gain=1.0, width=2, labels=None, together=False, batch: BatchOptions):
     sources = find_sources(paths, {"midi": (".toy",)}, batch)
     refuse_shared_ids(sources)
-    return run_extraction("toy", {"midi": Job(sources, Toy(gain, width), {"gain": gain})}, read_labels(labels), batch)
+    job = Job(sources, (Together if together else Toy)(gain, width), {"gain": gain})
+    return run_extraction("toy", {"midi": job}, read_labels(labels), batch)
 
 
-def command(paths: Inputs = None, *, gain: float = 1.0, width: int = 2, labels: Labels = None, batch: Batch):
+def command(paths: Inputs = None, *, gain: float = 1.0, width: int = 2, labels: Path | None = None, batch: Batch):
     """Measure toys."""
     batch.finish(extract(paths or [], gain=gain, width=width, labels=labels, batch=batch), piped="parquet")
 

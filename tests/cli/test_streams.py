@@ -133,6 +133,11 @@ def test_a_full_disk_behind_a_redirect_is_one_line(shell):
     assert shell("muemo merge t.parquet > /dev/full", code=1).stderr == "muemo: No space left on device\n"
 
 
+def test_a_write_that_stops_short_is_an_error(shell):
+    write_table(pa.table({"x": np.random.default_rng(0).random(200)}), "long.parquet")
+    assert "too large" in shell("ulimit -f 1; PYTHONUNBUFFERED=1 muemo show long.parquet > out.csv", code=1).stderr
+
+
 def test_dev_stdout_is_appended_to_not_replaced(shell):
     assert shell("echo first > log; muemo show t.parquet -o /dev/stdout >> log; head -n 2 log").stdout == (
         "first\nid,audio_x,remark\n"
