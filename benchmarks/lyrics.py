@@ -17,8 +17,8 @@ from muemo_cli import extract_lyrics
 from muemo_cli.features.lyrics.builtin import COLUMNS, ROLE, english
 from muemo_cli.features.lyrics.cleaning import clean
 from muemo_cli.features.lyrics.dictionary_files import parse_dictionary
-from muemo_cli.features.lyrics.encoding import decoded
 from muemo_cli.features.lyrics.measures import Measurer
+from muemo_cli.tables.files import decode_text
 
 SONGS = 10_000
 
@@ -52,7 +52,7 @@ def plain_dic() -> str:
 
 def many_songs(folder: Path) -> list[str]:
     """Songs of real lengths, each from the lines of two real ones."""
-    real = [clean(decoded(path.read_bytes())).lines() for path in sorted(folder.iterdir())]
+    real = [clean(decode_text(path.read_bytes())).lines() for path in sorted(folder.iterdir())]
     rng = random.Random(0)
     pairs = (rng.sample(real, 2) for _ in range(SONGS))
     return ["\n".join(one[: len(one) // 2] + two[len(two) // 2 :]) + "\n" for one, two in pairs]

@@ -5,41 +5,36 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.errors import MuemoError
+from muemo_cli.errors import MuemoError, cause
 from muemo_cli.features.lyrics import lrc
 from muemo_cli.features.lyrics.cleaning import Song, clean
 from muemo_cli.features.lyrics.dictionary import Dictionary
-from muemo_cli.features.lyrics.encoding import decoded, first_bytes, within
 from muemo_cli.features.lyrics.layouts import qrc
 from muemo_cli.features.lyrics.measures import Measurer
-from muemo_cli.tables.files import PathLike
+from muemo_cli.features.lyrics.song_table import Cell
+from muemo_cli.tables.files import decode_text
 from muemo_cli.tables.rows import Rows, Source
 from muemo_cli.tables.times import Span, windows
 
 MAX_MEGABYTES = 4
 MAX_WINDOWS = 100_000
 
+_USUAL_BYTES = 2**15
+"""Nearly every song is within this. Making room for the limit each time would cost more than the reading."""
 _SIGNAL = "this holds numbers, not lyrics; `muemo extract-physio` reads signals"
 _UNCUT = "the lyrics have no timestamps, so this row is the whole song"
 _UNTIMED = "the lyrics have no timestamps, so they cannot be cut into segments"
 _UNSUPPORTED = "the language is neither English nor Chinese (see --language)"
 
 
-@dataclass(frozen=True)
-class Cell(Source):
-    """A song that came from a cell of a table."""
-
-    text: str = ""
-
-
 @dataclass
 class LyricsExtractor:
-    """Cleans and measures songs; with `show_text`, it gives what was kept in place of the numbers."""
+    """Cleans and measures songs. With no `names`, it measures nothing."""
 
     names: tuple[str, ...]
     dictionaries: Sequence[Dictionary] = ()
@@ -48,7 +43,10 @@ class LyricsExtractor:
     window: float | None = None
     hop: float | None = None
     segments: Mapping[str, Sequence[Span]] | None = field(default=None, repr=False)
-    show_text: bool = False
+    with_text: bool = False
+    """Give each row's cleaned `text` too."""
+    batch_size: ClassVar[int] = 200
+    """A song takes less time to measure than to hand to a worker."""
 
     @cached_property
     def _measurer(self) -> Measurer:
@@ -58,9 +56,26 @@ class LyricsExtractor:
         return {name: value for name, value in vars(self).items() if name != "_measurer"}
 
     def __call__(self, source: Source) -> Rows:
-        return self.rows([(source.id, read_song(source.path, source.text if isinstance(source, Cell) else None))])[0]
+        return self._rows([(source.id, read_song(source))])[0]
 
-    def rows(self, songs: Sequence[tuple[str, Song]]) -> list[Rows]:
+    def many(self, sources: Sequence[Source]) -> list[Rows]:
+        """The rows of each source. Songs are measured together, about as much text at once as one song may have."""
+        results: dict[int, Rows] = {}
+        waiting: dict[int, tuple[str, Song]] = {}
+        size = 0
+        for at, source in enumerate(sources):
+            try:
+                song = read_song(source)
+                size += sum(map(len, song.lines()))
+                waiting[at] = source.id, song
+            except (MuemoError, OSError) as error:
+                results[at] = Rows.failure(cause(error))
+            if waiting and (size > lrc.MAX_CHARACTERS or at == len(sources) - 1):
+                results.update(zip(waiting, self._rows(list(waiting.values())), strict=True))
+                waiting, size = {}, 0
+        return [results[at] for at in range(len(sources))]
+
+    def _rows(self, songs: Sequence[tuple[str, Song]]) -> list[Rows]:
         """The rows of each of some songs, given with their ids."""
         measurer = self._measurer
         lines = [song.lines() for _, song in songs]
@@ -68,19 +83,19 @@ class LyricsExtractor:
         languages = measurer.languages(whole) if self.language == "auto" else [self.language] * len(songs)
         supported = [language not in (None, "other") for language in languages]
         fits = [True] * len(songs) if all(languages) else measurer.own_dictionary_fits(whole)
-        values = np.empty((len(songs), 0)) if self.show_text else measurer.measure(whole, supported)
+        values = measurer.measure(whole, supported) if self.names else np.empty((len(songs), 0))
         results = []
         for at, ((name, song), words) in enumerate(zip(songs, whole.words.tolist(), strict=True)):
             language = languages[at] if words else None
             note = song.reason or (None if language else _UNSUPPORTED if words else "there are no words")
-            usable = bool(words and (language or fits[at])) and not self.show_text
+            usable = bool(self.names and words and (language or fits[at]))
             if cut := self._cut(name, song):
                 rows = self._cut_rows(*cut, note, usable=usable, supported=supported[at])
             else:
                 rows = Rows(self.names, values[at : at + 1] if usable else self._blank(1))
                 rows.fields["notes"] = [note or (_UNCUT if self.window else None)]
             rows.fields["language"] = [language] * len(rows.values)
-            if self.show_text:
+            if self.with_text:
                 texts = (cut[1] or [[]] * len(cut[0])) if cut else [lines[at]]
                 rows.fields["text"] = ["\n".join(one) or None for one in texts]
             results.append(rows)
@@ -133,16 +148,21 @@ class LyricsExtractor:
             yield span
 
 
-def read_song(path: PathLike, text: str | None = None) -> Song:
-    """The song in a file, or else in `text`, cleaned."""
-    if text is not None:
-        return clean(text.replace("\0", " "))
-    data = first_bytes(path, MAX_MEGABYTES)
-    if data.startswith(qrc.ENCRYPTED_HEADER):
-        raise MuemoError(qrc.ENCRYPTED)
+def read_song(source: Source) -> Song:
+    """The song in a file or a cell, cleaned."""
+    if isinstance(source, Cell):
+        return clean(source.text.replace("\0", " "))
+    with open(source.path, "rb") as file:
+        data = file.read(_USUAL_BYTES)
+        if len(data) == _USUAL_BYTES:
+            data += file.read(MAX_MEGABYTES << 20)
     if _is_signal(data[-400:]):
         return Song(lrc.Sheet([], [], {}), _SIGNAL)
-    return clean(decoded(within(data, MAX_MEGABYTES, "one song")))
+    if len(data) > MAX_MEGABYTES << 20:
+        raise MuemoError(f"it is over {MAX_MEGABYTES} MB, the limit for one song; split it")
+    if data.startswith(qrc.ENCRYPTED_HEADER):
+        raise MuemoError(qrc.ENCRYPTED)
+    return clean(decode_text(data).replace("\0", ""))
 
 
 def _is_signal(tail: bytes) -> bool:

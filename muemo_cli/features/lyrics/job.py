@@ -1,49 +1,55 @@
 """From the options to the work of measuring lyrics."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
 from typing import Any
 
-from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.features.cuts import segment_spans
+from muemo_cli.features.encoders.encoder import Encoders, as_encoders, recorded_in_settings
 from muemo_cli.features.lyrics.features import VERSION, builtin_features, text_features
+from muemo_cli.features.lyrics.options import LyricsOptions
+from muemo_cli.features.options import Cuts
 from muemo_cli.messages import log
-from muemo_cli.tables.files import PathLike
-from muemo_cli.tables.labels import read_segments, spans_by_id
-from muemo_cli.tables.read import TableLike
+from muemo_cli.options import keywords
 from muemo_cli.tables.registry import Feature
 from muemo_cli.tables.rows import Job, Source
-from muemo_cli.tables.times import check_window
-
-LANGUAGES = ("auto", "en", "zh", "other")
 
 
+@keywords
 def job(
-    sources: Sequence[Source],
-    *,
-    window: float | None = None,
-    hop: float | None = None,
-    segments: TableLike | None = None,
-    id_column: str | None = None,
-    dictionaries: Sequence[PathLike | Mapping[str, str]] = (),
-    builtin: bool = True,
-    language: str = "auto",
-    version: int = VERSION,
+    sources: Sequence[Source], *, cuts: Cuts, lyrics: LyricsOptions, encoders: Encoders = (), version: int = VERSION
 ) -> Job:
-    """The work of measuring `sources`. A dictionary is a path, or its record from an earlier job's settings."""
+    """The work of measuring `sources`. `version` is that of the features that a model was trained on."""
     from muemo_cli.features.lyrics.extractor import LyricsExtractor
     from muemo_cli.features.lyrics.own_dictionaries import load_dictionaries
 
     if version != VERSION:
         raise MuemoError("the model's lyric features were defined differently in its version of muemo; train it again")
-    if language not in LANGUAGES:
-        raise UsageError(f"--language '{language}' is unknown. {suggestion(language, LANGUAGES)}")
-    check_window(window, hop)
-    own = load_dictionaries(dictionaries, [feature.name for feature in features()])
-    names = [feature.name for feature in (features() if builtin else text_features())]
+    given = [lyrics.dictionaries] if isinstance(lyrics.dictionaries, str | PathLike) else lyrics.dictionaries or []
+    own = load_dictionaries(given, [feature.name for feature in features()])
+    names = [feature.name for feature in (features() if lyrics.builtin else text_features())]
     names += [column for one in own for column in one.columns]
-    spans = None if segments is None else spans_by_id(read_segments(segments, id_column), (s.id for s in sources))
-    extractor = LyricsExtractor(tuple(names), [one.dictionary for one in own], builtin, language, window, hop, spans)
-    settings = {"window": window, "hop": hop, "builtin": builtin, "language": language, "version": VERSION}
-    return Job(sources, extractor, settings | {"dictionaries": [dict(one.record) for one in own]})
+    dictionaries, spans = [one.dictionary for one in own], segment_spans(sources, cuts)
+    extractor = LyricsExtractor(
+        tuple(names), dictionaries, lyrics.builtin, lyrics.language, cuts.window, cuts.hop, spans
+    )
+    settings = {"window": cuts.window, "hop": cuts.hop, "builtin": lyrics.builtin, "language": lyrics.language}
+    settings |= {"version": VERSION, "dictionaries": [dict(one.record) for one in own]}
+    if not (pretrained := as_encoders(encoders)):
+        return Job(sources, extractor, settings)
+    from muemo_cli.features.lyrics.embedding import EmbeddingExtractor
+
+    return Job(sources, EmbeddingExtractor.of(extractor, pretrained), settings | recorded_in_settings(pretrained))
+
+
+def text_job(measuring: Job) -> Job:
+    """The same job, giving each row's cleaned `text` in place of its features."""
+    extractor: Any = measuring.extractor
+    return Job(
+        measuring.sources, replace(extractor, names=(), with_text=True), measuring.settings | {"show_text": True}
+    )
 
 
 def features() -> list[Feature]:

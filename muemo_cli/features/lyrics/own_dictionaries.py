@@ -13,9 +13,11 @@ from pathlib import Path
 
 from muemo_cli.errors import MuemoError, UsageError, cause, listing
 from muemo_cli.features.lyrics.dictionary import Dictionary
-from muemo_cli.features.lyrics.dictionary_files import MAX_MEGABYTES, column_name, parse_dictionary
-from muemo_cli.features.lyrics.encoding import first_bytes, within
+from muemo_cli.features.lyrics.dictionary_builder import column_name
+from muemo_cli.features.lyrics.dictionary_files import parse_dictionary
 from muemo_cli.tables.files import PathLike, unpack
+
+MAX_MEGABYTES = 64
 
 Record = Mapping[str, str]
 """`name`, `path` and `sha256`; in a model, also the file's `content`."""
@@ -41,8 +43,8 @@ def load_dictionaries(given: Iterable[PathLike | Record], taken: Sequence[str]) 
         path = Path(one["path"] if isinstance(one, Mapping) else one)
         file_name = path.name.removesuffix(".gz")
         try:
-            data = _recorded(one) if isinstance(one, Mapping) else first_bytes(path, MAX_MEGABYTES)
-            dictionary = parse_dictionary(_within_limit(unpack(_within_limit(data))), file_name)
+            data = _recorded(one) if isinstance(one, Mapping) else _read(path)
+            dictionary = parse_dictionary(_within_limit(unpack(data)), file_name)
         except (MuemoError, OSError) as error:
             raise MuemoError(f"{path}: {cause(error)}") from error
         name = column_name(Path(file_name).stem.replace("(", " ")) or "dictionary"
@@ -71,7 +73,7 @@ def _recorded(record: Record) -> bytes:
             raise MuemoError("the model's copy of this dictionary is damaged; train it again") from error
     for path in (Path(record["path"]), Path(Path(record["path"]).name)):
         if path.is_file():
-            data = first_bytes(path, MAX_MEGABYTES)
+            data = _read(path)
             if hashlib.sha256(data).hexdigest() == record["sha256"]:
                 return data
     raise MuemoError(
@@ -79,5 +81,12 @@ def _recorded(record: Record) -> bytes:
     )
 
 
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return _within_limit(file.read((MAX_MEGABYTES << 20) + 1))
+
+
 def _within_limit(data: bytes) -> bytes:
-    return within(data, MAX_MEGABYTES, "a dictionary")
+    if len(data) > MAX_MEGABYTES << 20:
+        raise MuemoError(f"it is over {MAX_MEGABYTES} MB, the limit for a dictionary; split it")
+    return data

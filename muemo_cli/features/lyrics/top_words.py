@@ -5,8 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import pyarrow as pa
+
+from muemo_cli.errors import MuemoError
 from muemo_cli.features.lyrics.builtin import counts_in, lookup
 from muemo_cli.features.lyrics.vocabulary import NUMBER, Vocabulary
+from muemo_cli.messages import count, log
+from muemo_cli.tables.arrow import arrow_array
+from muemo_cli.tables.columns import need_column, without_failures
+from muemo_cli.tables.metadata import metadata, with_metadata
 
 _PRIOR_SHARE = 0.1
 """The prior holds as many words as this share of the whole collection."""
@@ -23,6 +30,22 @@ class TopWord:
     """The times that it is sung in the group."""
     songs: int
     """The group's songs that have it."""
+
+
+def top_words_table(table: pa.Table, by: str | None, most: int) -> pa.Table:
+    """The `telling_words` of a table of cleaned `text`, for each value of the column `by`."""
+    table = without_failures(table)
+    groups = ["all"] * table.num_rows if by is None else table[need_column(table, by)].cast(pa.string()).to_pylist()
+    rows = zip(groups, table["text"].to_pylist(), table["notes"].to_pylist(), strict=True)
+    songs = [(group, text) for group, text, note in rows if group is not None and text and not note]
+    if not songs:
+        raise MuemoError("no song has both a group and words in English or Chinese")
+    if left_out := table.num_rows - len(songs):
+        log.warning("left out %s with no group, no words or another language", count(left_out, "song"))
+    words = telling_words(songs, most)
+    types = {"group": pa.string(), "word": pa.string(), "score": pa.float64(), "count": pa.int64(), "songs": pa.int64()}
+    columns = {name: arrow_array([getattr(word, name) for word in words], kind) for name, kind in types.items()}
+    return with_metadata(pa.table(columns), content="top_words", by=by, steps=metadata(table)["steps"])
 
 
 def telling_words(songs: Iterable[tuple[str, str]], most: int) -> list[TopWord]:

@@ -1,7 +1,7 @@
 import pytest
 
-from muemo_cli.features.lyrics.extractor import Cell
 from muemo_cli.features.lyrics.job import job
+from muemo_cli.features.lyrics.song_table import Cell
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def measure(tmp_path):
         if dic is not None:
             (tmp_path / name).write_bytes(dic if isinstance(dic, bytes) else dic.encode())
             options["dictionaries"] = [tmp_path / name]
-        rows = job([], **options).extractor(Cell("song", tmp_path, "lyrics", text))
+        rows = job([], **options).extractor(Cell("song", tmp_path, "lyrics", text=text))
         values = zip(rows.names, rows.values[0].tolist(), strict=True)
         found = {name.removeprefix("lyrics_"): None if value != value else value for name, value in values}
         return found | {name: cells[0] for name, cells in rows.fields.items()}

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.lyrics import lrc
 from muemo_cli.features.lyrics.cleaning import clean
-from muemo_cli.features.lyrics.encoding import decoded
+from muemo_cli.tables.files import decode_text
 
 EN = ["The cat sleeps softly on the atlas", "We rest our oars and let the evening steer"]
 ZH = ["我们笑着把屋顶刷成橘色", "眼泪打湿了旧车票的背面"]
@@ -185,6 +185,6 @@ def test_any_text_gives_lines_or_a_reason(text):
 
 def test_real_downloads_keep_no_markup(data):
     for path in sorted((data / "lrc").iterdir()):
-        lines = clean(decoded(path.read_bytes())).lines()
+        lines = clean(decode_text(path.read_bytes())).lines()
         assert len(lines) > 30, path
         assert not [line for line in lines if set(line) & set("[]<>:：《") or "www" in line or " - " in line], path

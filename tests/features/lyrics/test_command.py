@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.lyrics import separation
 from muemo_cli import MuemoError, UsageError, extract_lyrics
-from muemo_cli.features.lyrics import bundles
+from muemo_cli.features.lyrics.extractor import LyricsExtractor
 from muemo_cli.features.lyrics.job import features, job, self_contained
 from muemo_cli.tables.metadata import metadata
 from muemo_cli.tables.rows import Source
@@ -70,6 +70,23 @@ def test_a_table_of_songs_keeps_its_other_columns(tmp_path):
         extract_lyrics(tmp_path / "songs.csv")
 
 
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_data_frames_go_wherever_a_table_does(library):
+    frame = pytest.importorskip(library).DataFrame
+    table = extract_lyrics(
+        frame({"song_id": ["a"], "words": [TIMED]}),
+        text_column="words",
+        labels=frame({"id": ["a"], "mood": ["sad"]}),
+        segments=frame({"id": ["a"], "start": [0], "end": [15]}),
+    )
+    assert rows(table, "id", "mood", "lyrics_word_count") == [("a", "sad", 6)]
+
+
+def test_a_table_of_nothing_but_songs():
+    table = extract_lyrics(pa.table({"text": ["we laugh", "we cried all night"]}), text_column="text", jobs=1)
+    assert rows(table, "id", "lyrics_word_count") == [("1", 2), ("2", 4)]
+
+
 def test_a_label_never_replaces_the_cleaned_text():
     songs = pa.table({"id": ["a"], "text": ["[00:01]we laugh"], "language": ["English"]})
     table = extract_lyrics(songs, text_column="text", labels=songs, show_text=True)
@@ -86,7 +103,7 @@ def test_top_words(fixtures):
     assert not {"the", "i"} & {word for _, word in pairs}
 
 
-def test_bad_files_cost_one_row_and_bundles_change_nothing(tmp_path, fixtures, monkeypatch):
+def test_bad_files_cost_one_row_and_batches_change_nothing(tmp_path, fixtures, monkeypatch):
     shutil.copytree(fixtures / "lyrics/en", tmp_path / "songs")
     (tmp_path / "songs/huge.txt").write_text("la " * 2**21)
     (tmp_path / "songs/pulse.txt").write_text("0.25\t1.5\n" * 2**20)
@@ -94,12 +111,11 @@ def test_bad_files_cost_one_row_and_bundles_change_nothing(tmp_path, fixtures, m
     single = extract_lyrics(tmp_path / "songs", window=8, jobs=1)
     reasons = {name: error or note for name, error, note in rows(single, "id", "error", "notes")}
     assert "4 MB" in reasons["huge"] and "numbers" in reasons["pulse"] and "README" not in reasons
-    monkeypatch.setattr(bundles, "BUNDLED_FROM", 2)
+    monkeypatch.setattr(LyricsExtractor, "batch_size", 1)
     assert extract_lyrics(tmp_path / "songs", window=8, jobs=2).to_pylist() == single.to_pylist()
 
 
-def test_a_resumed_bundle_sees_a_changed_song(tmp_path, fixtures, monkeypatch):
-    monkeypatch.setattr(bundles, "BUNDLED_FROM", 2)
+def test_a_resumed_run_sees_a_changed_song(tmp_path, fixtures):
     shutil.copytree(fixtures / "lyrics/en", tmp_path / "songs")
     extract_lyrics(tmp_path / "songs", output=tmp_path / "out.csv")
     (tmp_path / "songs/003.txt").write_text("we laugh")
