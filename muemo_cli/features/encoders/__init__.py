@@ -1,1 +1,1 @@
-"""Pretrained encoders of sound and text, through `transformers`. Only `options` and `encoder` load without it."""
+"""Pretrained encoders of sound and text, through `transformers`. It is imported only when one is asked for."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from muemo_cli.errors import MuemoError, UsageError, require
 from muemo_cli.features.encoders import hub
-from muemo_cli.features.encoders.options import EncoderOptions, Trust
+from muemo_cli.features.encoders.options import EncoderOptions
 
 
 @dataclass(frozen=True)
@@ -64,18 +64,18 @@ def kind_of(encoder: Encoder) -> str:
     return "audio" if any((folder / name).exists() for name in hub.PROCESSOR_FILES) else "lyrics"
 
 
-def as_encoders(given: Encoders, *, trusted: bool = False) -> list[Encoder]:
-    """Encoders from their records. A record may be a stranger's, so nothing in it can make an encoder `trusted`."""
+def as_encoders(given: Encoders) -> list[Encoder]:
+    """Encoders from their records. A record may be a stranger's, so nothing in it can make an encoder trusted."""
     if given:
         _require_extra()
-    return [one if isinstance(one, Encoder) else _recorded(one, trusted) for one in given]
+    return [one if isinstance(one, Encoder) else _recorded(one, trusted=False) for one in given]
 
 
-def for_replay(settings: Mapping[str, Any], features: Sequence[str], trust: Trust) -> dict[str, Any]:
+def for_replay(settings: Mapping[str, Any], features: Sequence[str], *, trusted: bool = False) -> dict[str, Any]:
     """A model's extraction settings with only the encoders that its `features` need, trusted as the user says."""
     if "encoders" not in settings:
         return dict(settings)
-    recorded = [_recorded(record, trust.trust_remote_code) for record in settings["encoders"]]
+    recorded = [_recorded(record, trusted) for record in settings["encoders"]]
     return {**settings, "encoders": [one for one in recorded if any(f"_{one.stem}_" in name for name in features)]}
 
 

@@ -98,13 +98,13 @@ class _SoundModel:
 _model = lru_cache(maxsize=8)(_SoundModel)
 
 
-def feature_set(encoder: Encoder) -> FeatureSet:
+def encoder_set(encoder: Encoder) -> FeatureSet:
     """An encoder's columns. This loads it, so that a fault is one error, and forked workers share the weights."""
     with single_threaded():
         model = _model(encoder)
     meaning = f"One dimension of {encoder.name}, averaged over time"
     features = [Feature(name, "", meaning, "timbre", encoder.stem) for name in encoder.columns("audio", model.width)]
-    return FeatureSet(encoder.stem, 1, features, partial(_measure, encoder), piece_seconds=model.window)
+    return FeatureSet(f"encoder {encoder.stem}", 1, features, partial(_measure, encoder), piece_seconds=model.window)
 
 
 def _measure(encoder: Encoder, clip: Clip) -> Array:
