@@ -1,4 +1,4 @@
-"""Writes docs/commands.md and docs/features.md from the program itself: `make docs`."""
+"""Writes the reference pages and the package's stub from the program itself: `make docs`."""
 
 from itertools import groupby
 from pathlib import Path
@@ -6,9 +6,11 @@ from pathlib import Path
 import typer
 
 import muemo_cli
+from docs.python_reference import reference, stub
 from muemo_cli.cli.main import build_app
 
-_NOTICE = "<!-- Written by `make docs`. Change the source, not this file. -->\n"
+_WRITTEN = "Written by `make docs`. Change the source, not this file."
+_NOTICE = f"<!-- {_WRITTEN} -->\n"
 
 
 def commands_page() -> str:
@@ -39,8 +41,13 @@ def _section(name: str) -> str:
     return f"audio: the {sets.get(second, 'emotion')} set" if kind == "audio" else kind
 
 
-PAGES = {"commands.md": commands_page, "features.md": features_page}
+PAGES = {
+    "commands.md": commands_page,
+    "features.md": features_page,
+    "python-reference.md": lambda: f"{_NOTICE}\n{reference()}",
+    "../muemo_cli/__init__.pyi": lambda: f"# {_WRITTEN}\n{stub()}",
+}
 
 if __name__ == "__main__":
     for file, page in PAGES.items():
-        Path(__file__).with_name(file).write_text(page(), encoding="utf-8")
+        (Path(__file__).parent / file).write_text(page(), encoding="utf-8")

@@ -1,38 +1,13 @@
 """muemo: measure and model emotion in music.
 
-Every command is a function here. They load on first use, so that the command line starts quickly.
+Every command is a function here. They load on first use, so that the command line starts quickly. Type checkers read
+`__init__.pyi`, which `make docs` writes.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-from muemo_cli.errors import MuemoError as MuemoError
-from muemo_cli.errors import UsageError as UsageError
+from typing import Any
 
 __version__ = "0.1.0"
-
-if TYPE_CHECKING:
-    from muemo_cli.api.classify_film import classify_film as classify_film
-    from muemo_cli.api.crossval import crossval as crossval
-    from muemo_cli.api.explain import explain as explain
-    from muemo_cli.api.extract import extract as extract
-    from muemo_cli.api.extract_audio import extract_audio as extract_audio
-    from muemo_cli.api.extract_lyrics import extract_lyrics as extract_lyrics
-    from muemo_cli.api.extract_midi import extract_midi as extract_midi
-    from muemo_cli.api.extract_physio import extract_physio as extract_physio
-    from muemo_cli.api.merge import merge as merge
-    from muemo_cli.api.plot import plot as plot
-    from muemo_cli.api.predict import predict as predict
-    from muemo_cli.api.ratings import ratings as ratings
-    from muemo_cli.api.reduce import reduce as reduce
-    from muemo_cli.api.select import select as select
-    from muemo_cli.api.show import list_features as list_features
-    from muemo_cli.api.show import show as show
-    from muemo_cli.api.train import train as train
-    from muemo_cli.learn.model_file import load_model as load_model
-    from muemo_cli.learn.model_file import save_model as save_model
-    from muemo_cli.tables.read import read_table as read_table
-    from muemo_cli.tables.write import write_table as write_table
 
 COMMANDS = (
     "classify-film",
@@ -54,11 +29,18 @@ COMMANDS = (
 )
 _HOMES = {name.replace("-", "_"): f"api.{name.replace('-', '_')}" for name in COMMANDS} | {
     "list_features": "api.show",
-    "load_model": "learn.model_file",
-    "save_model": "learn.model_file",
     "read_table": "tables.read",
     "write_table": "tables.write",
+    "load_model": "learn.model_file",
+    "save_model": "learn.model_file",
+    "Model": "learn.model",
+    "FeatureExtractor": "learn.transformer",
+    "KernelRegressor": "learn.estimators",
+    "KernelClassifier": "learn.estimators",
+    "MuemoError": "errors",
+    "UsageError": "errors",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
@@ -68,4 +50,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOMES, "MuemoError", "UsageError"])
+    return sorted(__all__)

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "re
 
 
 class _OneProcessAtATime(event.Listener):
-    """Extends numba's compiler lock to every process of this installation.
+    """Extends numba's compiler lock to every process that shares its cache, through a lock file in that cache.
 
     Two processes that compile one of librosa's gufuncs at once can each save half of it. The halves do not fit, and
     every later run that loads them crashes.
@@ -33,14 +34,30 @@ class _OneProcessAtATime(event.Listener):
                 import fcntl
 
                 # Nothing is written, but NFS grants the lock only to a writer.
-                mode = "rb+" if os.access(numba.__file__, os.W_OK) else "rb"
-                fcntl.flock(self._file.enter_context(open(numba.__file__, mode)), fcntl.LOCK_EX)  # noqa: SIM115
+                fcntl.flock(self._file.enter_context(_lock_file().open("ab")), fcntl.LOCK_EX)
 
     def on_end(self, _: event.Event) -> None:
         self._depth -= 1
         if not self._depth:
             self._file.close()
         self._threads.release()
+
+
+@cache
+def _lock_file() -> Path:
+    """A file in the first folder that numba could keep librosa's code in. It tries them in this order."""
+    librosa = find_spec("librosa")
+    beside_librosa = Path(librosa.origin).with_name("__pycache__") if librosa and librosa.origin else None
+    for folder in filter(None, (os.environ.get("NUMBA_CACHE_DIR"), beside_librosa, _user_cache() / "numba")):
+        with suppress(OSError):
+            os.makedirs(folder, exist_ok=True)
+            (file := Path(folder, "muemo.lock")).open("ab").close()
+            return file
+    raise OSError("numba has nowhere to keep code")
+
+
+def _user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")).absolute()
 
 
 @cache
@@ -57,7 +74,7 @@ def _find_room() -> None:
     """
     if os.environ.get("NUMBA_CACHE_DIR") or not hasattr(os, "getuid"):
         return
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")).absolute()
+    usual = _user_cache()
     if os.access(next(folder for folder in (usual, *usual.parents) if os.path.exists(folder)), os.W_OK):
         return
     with suppress(OSError):

@@ -6,6 +6,7 @@ declares a group must import nothing heavy, since `muemo --help` loads it.
 """
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import Field, dataclass, field, fields, is_dataclass, replace
 from functools import wraps
@@ -92,6 +93,11 @@ def gathered(groups: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, A
     return {name: value for name, value in arguments.items() if name not in taken}
 
 
+def in_python(help: str) -> str:
+    """An option's help, with the other options that it names spelt as keywords."""
+    return re.sub(r"--([a-z][a-z-]*)", lambda flag: f"`{flag[1].replace('-', '_')}`", help).replace("`set`", "`sets`")
+
+
 def keywords(function: Callable[..., Result]) -> Callable[..., Result]:
     """Let a function whose keyword parameters are groups be called with their fields, or with whole groups."""
     groups = groups_of(function)
@@ -103,4 +109,7 @@ def keywords(function: Callable[..., Result]) -> Callable[..., Result]:
         return function(*listed, **gathered(groups, given))
 
     flat.__signature__ = flat_signature(function)  # type: ignore[attr-defined]
+    members = {member.name: member for group in groups.values() for member in fields(group)}
+    helps = (f"{name}: {in_python(spec_of(member).help)}" for name, member in members.items())
+    flat.__doc__ = "\n".join([inspect.getdoc(function) or "", "", *helps])
     return flat

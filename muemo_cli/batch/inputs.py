@@ -88,12 +88,17 @@ def find_sources(inputs: Media, suffixes: Mapping[str, Sequence[str]], options: 
     search.report()
     if output := options.output:
         check_output(Path(output), (source.path for source in search.found.values()))
-    sources = sorted(search.found.values(), key=lambda source: (source.id, str(source.path)))
-    if "audio" not in suffixes:
-        return sources
-    from muemo_cli.features.audio.mixes import joined_mixes
+    unnamed = [source for (_, name), source in search.found.items() if name is None]
+    named = [source for (_, name), source in search.found.items() if name is not None]
+    if "audio" in suffixes:
+        from muemo_cli.features.audio.mixes import joined_mixes
 
-    return joined_mixes(sources)
+        unnamed = joined_mixes(_in_order(unnamed))
+    return _in_order([*unnamed, *named])
+
+
+def _in_order(sources: Iterable[Source]) -> list[Source]:
+    return sorted(sources, key=lambda source: (source.id, str(source.path)))
 
 
 def _listed(inputs: Any) -> list[tuple[str | None, Any]]:

@@ -32,11 +32,11 @@ class BatchOptions(Cluster):
     )
     root: str | Path | None = option(None, "FOLDER", "Ids are paths below this folder.", kind=Path)
     id: str = option("name", "name|path", "With 'path', an id is a file's whole path.")
-    shard: str | None = option(None, "I/N", "Do the I-th of N shares of the inputs. -o may be a folder.")
+    shard: str | None = option(None, "I/N", "Do the I-th of N shares of the inputs. --output may be a folder.")
     output: str | Path | None = option(
         None, "FILE", "Where you will write the table; progress is saved beside it.", kind=Path
     )
-    resume: bool = option(False, None, "Do only the files that -o's last run has not done.")
+    resume: bool = option(False, None, "Do only the files that the last run with this --output has not done.")
     retry_failed: bool = option(False, None, "Resume, and try the failed files again.")
     timeout: float | None = option(None, "SECONDS", "Give up on a file after this long.")
 

@@ -94,7 +94,8 @@ def run_jobs(jobs: Sequence[Job], options: BatchOptions) -> list[pa.Table]:
 def _libraries(jobs: Sequence[Job]) -> Mapping[str, str]:
     """The versions of the installed libraries that the jobs' values may depend on."""
     kinds = {source.kind for job in jobs for source in job.sources}
-    return library_versions(tuple(sorted({name for kind in kinds for name in KINDS[kind].libraries})))
+    lists = [KINDS[kind].libraries for kind in kinds] + [job.libraries for job in jobs]
+    return library_versions(tuple(sorted({name for names in lists for name in names})))
 
 
 def _key(settings: bytes, source: Source) -> bytes:

@@ -24,7 +24,6 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
     def run(**given: Any) -> None:
         paths = {name: found for name, value in given.items() if (found := list(_paths(value)))}
         arguments = gathered(groups, given)
-        _keep_pandas_out()
         warm_allocator()
         for group in arguments.values():
             if isinstance(group, FileOutput):
@@ -50,18 +49,3 @@ def _as_option(member: "Field[Any]") -> Any:
 
 def _paths(value: object) -> Iterator[Path]:
     yield from (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, Path))
-
-
-def _keep_pandas_out() -> None:
-    """Arrow imports pandas, where it is installed, on building its first array: most of a second for nothing."""
-    import pyarrow as pa
-
-    class Refusal:
-        @staticmethod
-        def find_spec(name: str, *_: object) -> None:
-            if name == "pandas":
-                raise ModuleNotFoundError(name)
-
-    sys.meta_path.insert(0, Refusal)
-    pa.array([0])  # Arrow remembers that it found none
-    sys.meta_path.remove(Refusal)

@@ -75,6 +75,8 @@ class Job:
     extractor: Extractor
     settings: dict[str, Any] = field(default_factory=dict)
     """As JSON, everything that the values depend on besides the files: options, feature versions, the model."""
+    libraries: tuple[str, ...] = ()
+    """Distributions that its values depend on, besides those of its sources' kinds."""
 
 
 _TYPES = dict.fromkeys(("id", "participant", "trial", "path", "error", "notes"), pa.string())
@@ -99,7 +101,8 @@ def rows_table(results: Iterable[tuple[Source, Rows]], *, scratch: str | None = 
         if (names := tuple(rows.names)) not in places:
             places[names] = np.array([position.setdefault(name, len(position)) for name in names], dtype=np.intp)
         size = len(rows.values)
-        for name, cells in ({"id": [source.id] * size, "path": [source.shown_path] * size} | rows.fields).items():
+        named: dict[str, Sequence[Any]] = {"id": [source.id] * size, "path": [source.shown_path] * size}
+        for name, cells in (named | rows.fields).items():
             column = fields.setdefault(name, [])
             column.extend([None] * (total - len(column)))
             column.extend(cells)
