@@ -1,5 +1,6 @@
 """An encoder's weights on one device: from its inputs to one vector for each."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -79,7 +80,8 @@ def loading(encoder: Encoder) -> Iterator[None]:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        yield
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
     except MuemoError:
         raise
     except Exception as error:  # a model's files, or its own code, can fail in any way

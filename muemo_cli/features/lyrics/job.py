@@ -1,9 +1,13 @@
 """From the options to the work of measuring lyrics."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.features.cuts import segment_spans
@@ -13,6 +17,7 @@ from muemo_cli.features.lyrics.options import LyricsOptions
 from muemo_cli.features.options import Cuts
 from muemo_cli.messages import log
 from muemo_cli.options import keywords
+from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.registry import Feature
 from muemo_cli.tables.rows import Job, Source
 
@@ -55,6 +60,24 @@ def text_job(measuring: Job) -> Job:
 def features() -> list[Feature]:
     """Every lyric feature but those of the user's dictionaries."""
     return [*text_features(), *builtin_features()]
+
+
+def describe(path: Path) -> pa.Table:
+    """What `show` prints: a dictionary's categories, or a song's lines as they are counted."""
+    from muemo_cli.features.lyrics.extractor import read_song
+    from muemo_cli.features.lyrics.own_dictionaries import load_dictionaries
+
+    if path.name.lower().removesuffix(".gz").endswith((".dic", ".dicx")):
+        dictionary = load_dictionaries([path], [])[0].dictionary
+        entries = Counter(at for entry in [*dictionary.words.values(), *dictionary.phrases.values()] for at, _ in entry)
+        sizes = [entries[at] for at in range(len(dictionary.columns))]
+        return pa.table({"category": arrow_array(dictionary.columns), "entries": arrow_array(sizes)})
+    song = read_song(Source(path.stem, path, "lyrics"))
+    if song.reason:
+        raise MuemoError(song.reason)
+    times = {"start": arrow_array([start for start, _ in song.timed()])} if song.timed() else {}
+    lines = [line for _, line in song.timed()] or song.lines()
+    return pa.table(times | {"line": arrow_array(lines)})
 
 
 def self_contained(settings: Mapping[str, Any], columns: Sequence[str]) -> dict[str, Any]:

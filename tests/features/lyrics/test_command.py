@@ -9,7 +9,7 @@ import pytest
 from benchmarks.lyrics import separation
 from muemo_cli import MuemoError, UsageError, extract_lyrics
 from muemo_cli.features.lyrics.extractor import LyricsExtractor
-from muemo_cli.features.lyrics.job import features, job, self_contained
+from muemo_cli.features.lyrics.job import describe, features, job, self_contained
 from muemo_cli.tables.metadata import metadata
 from muemo_cli.tables.rows import Source
 
@@ -91,6 +91,13 @@ def test_a_label_never_replaces_the_cleaned_text():
     songs = pa.table({"id": ["a"], "text": ["[00:01]we laugh"], "language": ["English"]})
     table = extract_lyrics(songs, text_column="text", labels=songs, show_text=True)
     assert rows(table, "text", "language") == [("we laugh", "English")]
+
+
+def test_songs_and_dictionaries_are_described(tmp_path):
+    (tmp_path / "a.lrc").write_text(TIMED)
+    (tmp_path / "a.dicx").write_text("DicTerm,one,two\nsad,X,\nkind of,X,X")
+    assert describe(tmp_path / "a.lrc")["start"].to_pylist() == [1, 12, 31]
+    assert rows(describe(tmp_path / "a.dicx"), "category", "entries") == [("one", 2), ("two", 1)]
 
 
 def test_top_words(fixtures):
