@@ -116,7 +116,7 @@ def _mix_of_streams(path: Path, numbers: Sequence[int], opened: ExitStack) -> Re
 
 
 def _mix_of_files(parts: Sequence[Path], numbers: Sequence[int], opened: ExitStack) -> Recording:
-    decoders = []
+    decoders: list[StreamDecoder] = []
     for part in parts:
         try:
             decoders += _mix_of_streams(part, numbers, opened).decoders
