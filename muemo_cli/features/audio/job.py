@@ -5,14 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.features.audio.decode import open_container, open_recording
 from muemo_cli.features.audio.extractor import AudioExtractor, Barring, Cutting
 from muemo_cli.features.audio.options import AudioOptions, Framing, stream_numbers
 from muemo_cli.features.audio.sets import SET_NAMES, chosen_sets, feature_set
+from muemo_cli.features.audio.streams import main_streams
 from muemo_cli.features.cuts import Summarised, segment_spans
+from muemo_cli.features.encoders.encoder import Encoders, as_encoders, recorded_in_settings
 from muemo_cli.features.options import BarCuts
 from muemo_cli.options import keywords
 from muemo_cli.tables.columns import split_names
+from muemo_cli.tables.metadata import with_metadata
 from muemo_cli.tables.registry import Feature
 from muemo_cli.tables.rows import Extractor, Job, Source
 
@@ -53,6 +59,7 @@ def job(
     cuts: BarCuts,
     audio: AudioOptions,
     framing: Framing,
+    encoders: Encoders = (),
     versions: Mapping[str, int] | None = None,
     heard_streams: Sequence[int] = (),
 ) -> Job:
@@ -74,6 +81,12 @@ def job(
         check_soundfont(Path(audio.soundfont))
     how = cutting(sources, cuts=cuts, audio=audio)
     extractor: Extractor = AudioExtractor(tuple(current), how)
+    if pretrained := as_encoders(encoders):
+        from muemo_cli.features.encoders.sound import encoder_set
+
+        if framing.frames:
+            raise UsageError("an encoder is averaged over time, so it cannot go with --frames; use --window")
+        extractor = AudioExtractor(tuple(current), how, tuple(map(encoder_set, pretrained)))
     if framing.frames:
         from muemo_cli.features.audio.frame_rows import FrameExtractor, check_frames
 
@@ -86,6 +99,7 @@ def job(
     chosen_too = {"frames": framing.frames, "soundfont": how.soundfont and str(how.soundfont)}
     chosen["heard_streams"] = list(how.streams)
     settings |= {name: value for name, value in (chosen | chosen_too).items() if value}
+    settings |= recorded_in_settings(pretrained)
     return Job(measured, Summarised(extractor) if cuts.summarise else extractor, settings)
 
 
@@ -94,3 +108,24 @@ def features() -> list[Feature]:
     sets = map(feature_set, SET_NAMES)
     groups = (group for one in sets for group in (one, one.per_frame) if group)
     return list(dict.fromkeys(feature for group in groups for feature in group.features))
+
+
+def describe(path: Path) -> pa.Table:
+    """A row for each audio stream of a file, for `muemo show`. `heard` marks those that are used by default."""
+    with open_container(path) as container:
+        numbers, heard = range(1, len(container.streams.audio) + 1), main_streams(container)
+    rows = []
+    for number in numbers or [None]:  # a file with no sound then gets its usual error
+        with open_recording(path, stream=number) as recording:
+            (decoder,) = recording.decoders
+            rows.append(
+                {
+                    "stream": number,
+                    "codec": decoder.stream.codec_context.codec.canonical_name,
+                    "channels": " ".join(recording.channels) if len(recording.channels) > 1 else "mono",
+                    "rate": recording.rate,
+                    "seconds": round(decoder.seconds(), 3),
+                    "heard": number in heard,
+                }
+            )
+    return with_metadata(pa.Table.from_pylist(rows), content="recording")

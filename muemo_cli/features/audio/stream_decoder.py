@@ -39,8 +39,6 @@ class StreamDecoder:
             raise MuemoError("its sound is in a codec that cannot be decoded; export it as WAV")
         self.path, self.container, self.stream = path, container, stream
         self._format = container.format.name.partition(",")[0]
-        self.is_bare = self._format in _BARE
-        """True of frames with no container around them."""
         self.claimed_seconds = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
         if self.claimed_seconds > MAX_HOURS * 3600:
             raise MuemoError(_TOO_LONG)
@@ -147,10 +145,10 @@ class StreamDecoder:
                 frames, bad = [], bad + 1
                 if bad > MAX_BAD_PACKETS:
                     raise
-            if not frames and self.is_bare and (rest := rest_of_tag(bytes(packet))) is not None:
+            if not frames and self._format in _BARE and (rest := rest_of_tag(bytes(packet))) is not None:
                 in_tag, bad = rest, 0
             yield from frames
-        if self.is_bare and is_partial_frame(bytes(last), before):
+        if self._format in _BARE and is_partial_frame(bytes(last), before):
             raise MuemoError(CUT_OFF)
 
     def _enqueue(self, frame: av.AudioFrame, queue: av.AudioFifo) -> None:
@@ -166,14 +164,21 @@ class StreamDecoder:
                 converted.pts = None
                 queue.write(converted)
 
-    def states_length(self) -> bool:
+    def seconds(self) -> float:
+        """The file's length, in place of reading its blocks. Where FFmpeg could only guess, packets are counted."""
+        if self.container.duration and (self._states_length() or self._format not in _BARE):
+            return self.container.duration / av.time_base
+        ticks = sum(packet.duration or 0 for packet in self.container.demux(self.stream))
+        return float(ticks * (self.stream.time_base or 0))
+
+    def _states_length(self) -> bool:
         """True if `claimed_seconds` comes from a header, and is not FFmpeg's guess from the size of the file."""
         if self._format == "mp3":  # an encoder's own header also gives its delay
             return bool(self.stream.start_time) and mp3_states_length(self.path)
         return bool(self.claimed_seconds) and self._format not in (*_BARE, "wav", "avi", "ogg")
 
     def _check_length(self, seconds: float) -> None:
-        if seconds < self.claimed_seconds - 0.25 and self.states_length():
+        if seconds < self.claimed_seconds - 0.25 and self._states_length():
             raise MuemoError(
                 f"it is truncated or damaged: {seconds:.1f} s of {self.claimed_seconds:.1f} s "
                 "could be read; copy or export it again"

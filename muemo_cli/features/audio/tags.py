@@ -3,11 +3,8 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-import av
-
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.audio.decode import open_recording
-from muemo_cli.features.audio.stream_decoder import StreamDecoder
 from muemo_cli.tables.rows import Source
 
 # ID3v1 and WAV's INFO tags are Latin-1, and PyAV hands their bytes over as lone surrogates.
@@ -36,13 +33,5 @@ def read_tags(source: Source) -> Tags:
             tagged = decoder.stream.metadata if container.format.name == "ogg" else container.metadata
             tags = {name.lower(): text.translate(_LATIN_1).strip() or None for name, text in tagged.items()}
             artist = tags.get("artist") or tags.get("album_artist") or tags.get("composer")
-            return Tags(tags.get("title"), artist, tags.get("album"), round(_seconds(decoder), 3))
+            return Tags(tags.get("title"), artist, tags.get("album"), round(decoder.seconds(), 3))
     return Tags()
-
-
-def _seconds(decoder: StreamDecoder) -> float:
-    """The header's length; where FFmpeg could only guess one from the bit rate, that of all the packets."""
-    container, stream = decoder.container, decoder.stream
-    if container.duration and (decoder.states_length() or not decoder.is_bare):
-        return container.duration / av.time_base
-    return float(sum(packet.duration or 0 for packet in container.demux(stream)) * (stream.time_base or 0))

@@ -15,6 +15,7 @@ import soundfile
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.audio.decode import open_recording
 from muemo_cli.features.audio.downmix import downmix
+from muemo_cli.features.audio.job import describe
 from muemo_cli.features.audio.tags import read_tags
 from muemo_cli.features.audio.truncation import is_cut_off, is_partial_frame
 from muemo_cli.tables.rows import Source
@@ -314,6 +315,8 @@ def test_streams(tmp_path):
     assert [pitch(*read(path, stream=stream)) for stream in (1, 2, None)] == [300, 500, 500]
     with pytest.raises(MuemoError, match=r"no audio stream 3; choose from 1 \(.*Mix\), 2 \(.*Music\)"):
         read(path, stream=3)
+    common = {"codec": "pcm_s16le", "channels": "mono", "rate": 44100, "seconds": 3}
+    assert describe(path).to_pylist() == [{"stream": n, "heard": n == 2} | common for n in (1, 2)]
 
 
 @pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.mp3", "bare.mp3", "a.opus", "a.m4a", "a.mka"])

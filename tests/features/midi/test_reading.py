@@ -12,6 +12,7 @@ from muemo_cli.errors import MuemoError
 from muemo_cli.features.midi.bars import bar_spans, bars_of, midi_beside
 from muemo_cli.features.midi.events import MAX_BYTES, parse_events
 from muemo_cli.features.midi.features import measure
+from muemo_cli.features.midi.job import describe
 from muemo_cli.features.midi.passage import Passage
 from muemo_cli.features.midi.score import read_score, score_of
 from tests.features.midi.scores import SCALE, control, line, metre, note, program, save, tempo
@@ -130,6 +131,11 @@ def test_pedal_and_program_reach_their_channel_from_another_track(path):
     notes = read_score(save(path, settings, note(0, 60) + note(0, 64, channel=1) + note(3, 67))).notes
     assert notes.release.tolist() == [1.5, 0.5, 2]
     assert notes.program.tolist() == [0, 40, 0]
+    assert describe(path).select(["instrument", "note_count", "end"]).to_pydict() == {
+        "instrument": ["Acoustic Grand Piano", "Violin"],
+        "note_count": [2, 1],
+        "end": [2, 0.5],
+    }
 
 
 @pytest.mark.parametrize(("number", "releases"), [(121, [1, 2, 4]), (120, [1, 4, 4]), (7, [4, 4, 4])])
