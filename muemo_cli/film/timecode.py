@@ -134,6 +134,3 @@ def _standard(rate: Fraction) -> Fraction | None:
 
 def _can_drop(rate: Fraction) -> bool:
     return rate in (RATES["29.97"], RATES["59.94"])
-
-
-Clock, clock_for = TimecodeTrack, timecode_track  # until film/scoring.py has moved

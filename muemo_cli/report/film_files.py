@@ -18,18 +18,16 @@ from muemo_cli.film.soundtrack import FilmCutting
 from muemo_cli.film.timing import TIMECODES, Timing
 from muemo_cli.film.words import Row, top_emotions
 from muemo_cli.messages import log
-from muemo_cli.report.options import FilmFiles as Files
-from muemo_cli.report.options import Writer, writer_of
+from muemo_cli.report.options import FilmFiles, Writer, writer_of
 from muemo_cli.tables.columns import failed
 from muemo_cli.tables.files import check_output, replacing
 from muemo_cli.tables.rows import Source
 from muemo_cli.tables.write import write_table
 
 if TYPE_CHECKING:
-    from muemo_cli.report.film_cue import Cue
+    from muemo_cli.report.film_reel import Reel
 
-PATH_WINDOW = 12.0
-PATH_POINTS = 300
+_MOST_MOMENTS = 300
 _SHOWN = (
     *("id", "path", "start", "end", *TIMECODES, "rank", "match", "error", "notes"),
     *(f"share_{name}" for name in EMOTIONS),
@@ -37,7 +35,7 @@ _SHOWN = (
 )
 
 
-def check_files(files: Files, inputs: Sequence[Path], sources: Sequence[Source], timing: Timing) -> None:
+def check_files(files: FilmFiles, inputs: Sequence[Path], sources: Sequence[Source], timing: Timing) -> None:
     """Stop before any listening if a file could not be written. A table has no `sources`."""
     for _, path in files.named():
         check_output(path, [*inputs, *(source.path for source in sources)])
@@ -50,7 +48,7 @@ def check_files(files: Files, inputs: Sequence[Path], sources: Sequence[Source],
 
 
 def write_files(
-    files: Files,
+    files: FilmFiles,
     table: pa.Table,
     chosen: pa.Table,
     *,
@@ -79,17 +77,23 @@ def write_files(
         log.info("wrote %s: %s of music", files.cue_sheet, sheet["length"][-1].as_py())
     if not (files.report or files.plot):
         return
-    single = len(by_recording(rows)) == 1 and (len(sources) == 1 or (not sources and rows[0].get("start") is not None))
-    cue = _cue(rows, sources, scorer, whole=whole, playable=bool(files.report)) if single else None
+    reel = None
+    if _is_one_reel(table, sources):
+        reel = _reel(_ranked(_rows(table), rows), sources, scorer, whole=whole, playable=bool(files.report))
     if files.report:
-        from muemo_cli.report.film_page import cue_page, library_page
+        from muemo_cli.report.film_page import MAX_ROWS, library_page, reel_page
 
-        _write(Path(files.report), cue_page(cue) if cue else library_page(rows))
-        log.info("wrote %s", files.report)
+        path = Path(files.report)
+        if reel and not reel.mp3:
+            reel = replace(reel, passages=with_links(reel.passages, path, sources, inputs))
+        _write(
+            path, reel_page(reel) if reel else library_page(with_links(rows[:MAX_ROWS], path, sources, inputs), chosen)
+        )
+        log.info("wrote %s", path)
     if files.plot:
         from muemo_cli.report.film_figure import save_picture
 
-        save_picture(rows, cue, Path(files.plot))
+        save_picture(rows, reel, Path(files.plot))
         log.info("wrote %s", files.plot)
 
 
@@ -130,42 +134,39 @@ def _write(path: Path, content: str | bytes) -> None:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def _cue(rows: list[Row], sources: Sequence[Source], listener: Listener, *, whole: bool, playable: bool) -> "Cue":
-    """All that the page and the picture show of one recording. A saved table comes without its sound."""
-    from muemo_cli.report.film_cue import Cue, preview
+def _is_one_reel(table: pa.Table, sources: Sequence[Source]) -> bool:
+    """True of one recording that was heard, or of the saved passages of one."""
+    if sources:
+        return len(sources) == 1 and table.num_rows > 0
+    names = table.column_names
+    if not {"start", "end"} <= set(names) or table["end"].null_count == table.num_rows:
+        return False
+    return all(len(table[name].unique()) == 1 for name in ("id", "path") if name in names)
 
-    overall = rows[0] if whole else None
+
+def _ranked(rows: list[Row], chosen: list[Row]) -> list[Row]:
+    """One recording's rows, with the rank and match of those that a search chose."""
+    found = {(row.get("start"), row.get("end")): row for row in chosen}
+    return [found.get((row.get("start"), row.get("end")), row) for row in rows]
+
+
+def _reel(rows: list[Row], sources: Sequence[Source], scorer: Listener, *, whole: bool, playable: bool) -> "Reel":
+    """All that the page and the picture show of one recording. A saved table's is not listened to again."""
+    from muemo_cli.report.film_reel import MOMENT_SECONDS, Reel, preview
+
+    summary = rows[0] if whole else None
     if whole:
-        rows = listener.timeline(sources, BatchOptions()).to_pylist()
-        if rows[0]["error"]:  # too short for a timeline
-            rows = listener.score(sources, BatchOptions(), window=PATH_WINDOW).to_pylist()
-    cue = Cue(sorted((row for row in rows if row.get("end") is not None), key=lambda row: row["start"]), overall)
+        passages = scorer.timeline(sources, BatchOptions())
+        if failed(passages).all():  # too short for a timeline
+            passages = scorer.score(sources, BatchOptions(), window=MOMENT_SECONDS)
+        rows = _rows(Timing().added(passages, sources))
+    reel = Reel(sorted((row for row in rows if row.get("end") is not None), key=lambda row: row["start"]), summary)
     if not sources:
-        return cue
-    seconds = cue.end - cue.start
-    hop = max(1.0, seconds / PATH_POINTS, min(seconds / 40, PATH_WINDOW / 3))
-    listener = replace(listener, fragment=replace(listener.fragment, start=cue.start, end=cue.end))
-    windows = listener.score(sources, BatchOptions(), window=PATH_WINDOW, hop=hop).to_pylist()
-    with FilmCutting(fragment=listener.fragment, keep_centre=True).open(sources[0]) as tape:
+        return reel
+    seconds = reel.end - reel.start
+    hop = max(1.0, seconds / _MOST_MOMENTS, min(seconds / 40, MOMENT_SECONDS / 3))
+    scorer = replace(scorer, fragment=replace(scorer.fragment, start=reel.start, end=reel.end))
+    windows = _rows(scorer.score(sources, BatchOptions(), window=MOMENT_SECONDS, hop=hop))
+    with FilmCutting(fragment=scorer.fragment, keep_centre=True).open(sources[0]) as tape:
         spectrogram, mp3 = preview(tape, seconds, playable=playable)
-    return replace(cue, windows=windows, spectrogram=spectrogram, mp3=mp3)
-
-
-class FilmFiles(Files):
-    """The calls that api/classify_film.py makes until it has moved to the two functions above."""
-
-    @classmethod
-    def checked(cls, export, report, plot, inputs):  # type: ignore[no-untyped-def]
-        check_files(files := cls(export=export, report=report, plot=plot), inputs, [], Timing())
-        return files
-
-    @property
-    def need_timecode(self) -> bool:
-        return any(writer.timecode for writer in filter(None, map(writer_of, self.exports)))
-
-    def check_count(self, recordings: int) -> None:
-        for writer in filter(None, map(writer_of, self.exports)):
-            _check_count(writer, recordings)
-
-    def write(self, table, sources, listener, *, whole):  # type: ignore[no-untyped-def]
-        write_files(self, table, table, inputs=[], sources=sources, scorer=listener, whole=whole)
+    return replace(reel, windows=windows, spectrogram=spectrogram, mp3=mp3)

@@ -1,10 +1,12 @@
-"""Self-contained web pages: one for a cue or reel, and an overview of a library.
+"""Web pages that need no network: one for a cue or reel, and one for a library.
 
 Users' text reaches a page only as JSON, which its script puts on screen as text. The page's policy allows that one
-script and no request of any kind.
+script, and no request but for sound that lies beside it.
 """
 
 import json
+import math
+import os
 from base64 import b64encode
 from collections.abc import Sequence
 from hashlib import sha256
@@ -12,50 +14,117 @@ from importlib.resources import files
 from io import BytesIO
 from string import Template
 from typing import Any
+from urllib.parse import quote
 
+import numpy as np
+import pyarrow as pa
+
+from muemo_cli.film.cues import by_recording, music_cues
 from muemo_cli.film.emotions import EMOTIONS
+from muemo_cli.film.markers import one_line
 from muemo_cli.film.words import Row, top_emotions, why_blank
-from muemo_cli.messages import count, log, printable
-from muemo_cli.report.film_cue import Cue, hertz_marks, ink_on
+from muemo_cli.messages import count, log
+from muemo_cli.report.film_reel import MOMENT_SECONDS, Reel, hertz_marks, ink_on
+from muemo_cli.tables.columns import numbers
 
 MAX_ROWS = 50_000
-_KEPT = ("start", "end", "timecode_in", "rank", "match", "valence", "energy")
+_SCRIPTS = {
+    "reel": ("common", "timecode", "timeline", "plane", "reel"),
+    "library": ("common", "search", "ranges", "shortlist", "library"),
+}
+_DECIMALS = {"start": 6, "end": 6, "rank": None, "match": 4, "valence": 1, "energy": 1}
 
 
-def cue_page(cue: Cue) -> str:
-    """A player, with the spectrogram, the passages and the valence-energy path in step with it."""
+def reel_page(reel: Reel) -> str:
+    """A player, with the spectrogram, the passages and the valence-energy plane in step with it."""
     picture = BytesIO()
-    if cue.spectrogram is not None and cue.spectrogram.size:
+    if reel.spectrogram is not None and reel.spectrogram.size:
         from matplotlib.image import imsave
 
-        imsave(picture, cue.spectrogram, vmin=0, vmax=1, cmap="magma", format="jpeg", pil_kwargs={"quality": 85})
+        imsave(picture, reel.spectrogram, vmin=0, vmax=1, cmap="magma", format="jpeg", pil_kwargs={"quality": 85})
+    cues, track, first = music_cues(reel.passages), reel.track, _recording(reel.passages[0])
+    cue_at = {row["start"]: number for number, cue in enumerate(cues, 1) for row in cue.passages}
     return _page(
-        "cue",
-        title=printable(cue.passages[0]["id"]),
-        start=cue.start,
-        end=cue.end,
-        overall=_row(cue.summary()),
-        rows=[_row(row) for row in cue.passages],
-        path=[point._asdict() for point in cue.path()],
+        "reel",
+        title=first.get("title", first["id"]),
+        **({} if reel.mp3 else _present(path=first.get("path"), link=first.get("link"))),
+        start=round(reel.start, _DECIMALS["start"]),
+        end=round(reel.end, _DECIMALS["end"]),
+        track=track and track._asdict() | {"rate": float(track.rate), "name": track.name},
+        cues=len(cues),
+        music=sum(cue.end - cue.start for cue in cues),
+        complete=reel.complete,
+        overall=_row(reel.summary()),
+        rows=[_row(row) | _present(cue=cue_at.get(row["start"])) for row in reel.passages],
+        moments=[moment._asdict() for moment in reel.moments()],
+        window=MOMENT_SECONDS,
         hertz=hertz_marks(),
         spectrogram=b64encode(picture.getvalue()).decode(),
-        mp3=b64encode(cue.mp3 or b"").decode(),
+        mp3=b64encode(reel.mp3 or b"").decode(),
     )
 
 
-def library_page(rows: Sequence[Row]) -> str:
-    """A table of the rows that sorts by any column."""
-    title = f"Film emotions of {count(len({(row['id'], row.get('path')) for row in rows}), 'recording')}"
-    if len(rows) > MAX_ROWS:
-        title += f": the first {MAX_ROWS:,} rows of {len(rows):,}"
+def library_page(rows: Sequence[Row], table: pa.Table) -> str:
+    """The rows to search, hear and shortlist. `table` has the same rows, with the scores that words are matched to."""
+    facts = ""
+    if table.num_rows > MAX_ROWS:
+        facts = f"The first {MAX_ROWS:,} rows of {table.num_rows:,}"
         log.warning("the page shows only the first %s rows; choose them with --find and --top", f"{MAX_ROWS:,}")
-    return _page("library", title=title, rows=[_row(row) for row in rows[:MAX_ROWS]])
+    rows, table = rows[:MAX_ROWS], table.slice(0, MAX_ROWS)
+    terms, scores = _searchable(table)
+    return _page(
+        "library",
+        title=f"Film emotions of {count(len(by_recording(rows)), 'recording')}",
+        facts=facts,
+        rows=[_row(row) | _recording(row) for row in rows],
+        words=sorted(word for word in terms if f"mood_{word}" in table.column_names and word not in EMOTIONS),
+        terms=terms,
+        scores=b64encode(scores).decode(),
+    )
+
+
+def _searchable(table: pa.Table) -> tuple[dict[str, int], bytes]:
+    """The place of each word's scores, which synonyms share, and those scores for every row as 16 bits."""
+    names = [name for name in table.column_names if name.startswith(("share_", "mood_"))]
+    scores = np.nan_to_num([numbers(table, name) for name in names]).clip(0, 1)
+    terms = {name.partition("_")[2]: place for place, name in enumerate(names)}
+    return terms, (scores * 0xFFFF).round().astype("<u2").tobytes()
 
 
 def _row(row: Row) -> dict[str, Any]:
-    top = [(name, round(share, 4)) for name, share in top_emotions(row, len(EMOTIONS))]
-    kept = {name: row[name] for name in _KEPT if row.get(name) is not None}
-    return kept | {"id": printable(str(row.get("id"))), "top": top, "note": "" if top else printable(why_blank(row))}
+    """A row's times and emotions, rounded as they are shown, so that a range never hides a value that seems inside."""
+    shown = _texts(row, "timecode_in", "timecode_out", "moods", "why", "notes")
+    shown |= _present(**{name: _rounded(row.get(name), decimals) for name, decimals in _DECIMALS.items()})
+    if top_emotions(row):
+        return shown | {"shares": [round(row[f"share_{name}"], 4) for name in EMOTIONS]}
+    return shown | {"notes": one_line(why_blank(row))}
+
+
+def _recording(row: Row) -> dict[str, Any]:
+    """A row's names and measures, and the way to its file."""
+    part, link = row.get("start") is not None and row.get("end") is not None, row.get("link")
+    return (
+        {"id": ""}
+        | _texts(row, "id", "path", "title", "artist", "album", "key")
+        | _present(
+            length=_rounded(row["end"] - row["start"] if part else row.get("duration")),
+            tempo=_rounded(row.get("bpm")),
+            failed=True if row.get("error") else None,
+            link=link and (link.as_uri() if link.is_absolute() else quote(os.fsencode(link.as_posix()))),
+        )
+    )
+
+
+def _texts(row: Row, *names: str) -> dict[str, Any]:
+    return {name: one_line(row[name]) for name in names if row.get(name) not in (None, "")}
+
+
+def _rounded(value: object, decimals: int | None = None) -> float | None:
+    return round(value, decimals) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def _present(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _page(kind: str, **data: Any) -> str:
@@ -63,9 +132,9 @@ def _page(kind: str, **data: Any) -> str:
         return (files("muemo_cli.report") / "film_templates" / name).read_text(encoding="utf-8")
 
     emotions = {name: {"colour": own.name, "rgb": own.rgb, "ink": ink_on(name)} for name, own in EMOTIONS.items()}
-    script = part("common.js") + part(f"{kind}.js")
+    script = "".join(part(f"{name}.js") for name in _SCRIPTS[kind])
     return Template(part("page.html")).substitute(
-        style=part("page.css"),
+        style=part("page.css") + part(f"{kind}.css"),
         body=part(f"{kind}.html"),
         data=json.dumps(data | {"emotions": emotions}, separators=(",", ":")).replace("<", "\\u003c"),
         script=script,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
+from itertools import pairwise
 from typing import NamedTuple
 
 import av
@@ -12,35 +13,41 @@ from muemo_cli.arrays import Array
 from muemo_cli.features.audio.mel_image import RANGE_DB, Imaging, mel_bank
 from muemo_cli.features.audio.mel_image import RATE as MEL_RATE
 from muemo_cli.features.audio.tape import WHOLE, Tape
+from muemo_cli.film.cues import music_of, overall
 from muemo_cli.film.emotions import EMOTIONS
 from muemo_cli.film.soundtrack import blocks_of
+from muemo_cli.film.timecode import TimecodeTrack, saved_track
 from muemo_cli.film.words import Row, top_emotions
 from muemo_cli.messages import log
 
 MAX_PLAYER_HOURS = 4
-_BANDS, _COLUMNS = 128, 2000
+MOMENT_SECONDS = 12
+"""The length of the windows that trace a finer path through the plane than the passages do."""
+_INSIDE_SHARE = 0.9
+_BANDS = 128
+# A spectrogram has enough columns for a wide screen, and more to zoom into, up to the widest image that phones draw.
+_FEWEST_COLUMNS, _COLUMNS_A_SECOND, _MOST_COLUMNS = 2000, 16, 16_000
 _HERTZ_MARKS = (250, 1000, 2000, 4000, 8000)
 
 
-class Point(NamedTuple):
-    """A moment's place in the valence-energy plane."""
+class Moment(NamedTuple):
+    """A window's place in the valence-energy plane."""
 
     time: float
     valence: float
     energy: float
-    emotion: str
-    joined: bool
-    """False where the path starts again after a passage with no music."""
+    passage: int
+    """The index of the passage that it lies in."""
 
 
 @dataclass(frozen=True)
-class Cue:
+class Reel:
     """A recording's passages, in order, and whatever else is known of it."""
 
     passages: Sequence[Row]
-    overall: Row | None = None
+    whole: Row | None = None
+    """The row of the whole recording, if that is what was asked for."""
     windows: Sequence[Row] = ()
-    """Overlapping windows, which trace a finer path than the passages do."""
     spectrogram: Array | None = None
     """Mel bands, lowest last, by time; from 0 to 1."""
     mp3: bytes | None = None
@@ -55,33 +62,34 @@ class Cue:
         """Where it ends."""
         return float(max(row["end"] for row in self.passages))
 
+    @property
+    def track(self) -> TimecodeTrack | None:
+        """Its timecode, if it has any."""
+        return saved_track(self.passages[0])
+
+    @property
+    def complete(self) -> bool:
+        """False if parts have no row, as in a table of segments or of a search's best."""
+        return all(after["start"] <= before["end"] for before, after in pairwise(self.passages))
+
     def summary(self) -> Row:
         """Shares for the whole: as given, or else the mean over the music, by length."""
-        music = [row for row in self.passages if top_emotions(row)]
-        if self.overall or not music:
-            return self.overall or self.passages[0]
-        lengths, names = [row["end"] - row["start"] for row in music], [f"share_{name}" for name in EMOTIONS]
-        return {name: float(np.average([row[name] for row in music], weights=lengths)) for name in names}
+        music = music_of(self.passages)
+        return self.whole or (overall(music) if music else self.passages[0])
 
-    def path(self) -> list[Point]:
-        """The windows that lie wholly in music; a passage that holds the middle of none stands for itself."""
-        blanks = [row for row in self.passages if not top_emotions(row)]
-
-        def middle(row: Row) -> float:
-            return float(row["start"] + row["end"]) / 2
-
-        def crosses_blank(start: float, end: float) -> bool:
-            return any(row["start"] < end and start < row["end"] for row in blanks)
-
-        rows = [row for row in self.windows if top_emotions(row) and not crosses_blank(row["start"], row["end"])]
-        times = [middle(row) for row in rows]
-        rows += [row for row in self.passages if not any(row["start"] <= time < row["end"] for time in times)]
-        points: list[Point] = []
-        for row in sorted(rows, key=middle):
-            if None not in (row.get("valence"), row.get("energy")) and (top := top_emotions(row)):
-                joined = bool(points) and not crosses_blank(points[-1].time, middle(row))
-                points.append(Point(middle(row), row["valence"], row["energy"], top[0][0], joined))
-        return points
+    def moments(self) -> list[Moment]:
+        """The windows that lie mostly in one passage of music. One across a boundary would describe neither side."""
+        moments = []
+        for row in music_of(self.windows):
+            if row.get("valence") is None or row.get("energy") is None:
+                continue
+            middle, reach = (row["start"] + row["end"]) / 2, _INSIDE_SHARE * (row["end"] - row["start"])
+            for index, passage in enumerate(self.passages):
+                if min(passage["end"], row["end"]) - max(passage["start"], row["start"]) >= reach:
+                    if top_emotions(passage):
+                        moments.append(Moment(middle, row["valence"], row["energy"], index))
+                    break
+        return moments
 
 
 def ink_on(emotion: str) -> str:
@@ -104,7 +112,7 @@ def preview(tape: Tape, seconds: float, *, playable: bool) -> tuple[Array, bytes
         playable = False
     sound = BytesIO()
     blocks = _encoding(blocks_of(tape), tape.rate, sound, short=seconds <= 900) if playable else blocks_of(tape)
-    step = max(0.02, seconds / _COLUMNS)
+    step = max(0.02, seconds / np.clip(seconds * _COLUMNS_A_SECOND, _FEWEST_COLUMNS, _MOST_COLUMNS))
     strip = Imaging(_BANDS, step * _BANDS).strip(Tape(blocks, tape.rate), WHOLE).T[::-1].astype(np.float32)
     return np.maximum(1 + (strip - strip.max(initial=100)) / (2 * RANGE_DB), 0), sound.getvalue() or None
 
