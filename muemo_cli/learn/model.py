@@ -6,6 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from muemo_cli.arrays import Array
+from muemo_cli.learn.calibration import Calibration
+from muemo_cli.learn.context import Context
+from muemo_cli.learn.duplicates import Heard
 from muemo_cli.learn.training import Predictor
 
 CNN_PREFIX = "audio_cnn_output_"
@@ -30,14 +33,25 @@ class Target:
     above: float = 0.0
     """The 90% interval, as offsets from a prediction."""
     classes: list[str] = field(default_factory=list)
+    tags: bool = False
+    """True if a row may have several of the classes."""
+
+    @property
+    def probability_names(self) -> list[str]:
+        """The columns that hold each class's probability."""
+        return [f"{self.name}_p_{one}" for one in self.classes]
 
 
 @dataclass(frozen=True)
 class Head:
-    """A predictor of several ratings, or of one target's classes."""
+    """A predictor of several ratings, or of one target's classes or tags."""
 
     targets: list[Target]
     predictor: Predictor
+    extras: list[str] = field(default_factory=list)
+    """The names of any further outputs, after the targets'. `<target>_spread` multiplies that target's interval."""
+    calibration: Calibration | None = None
+    """What makes probabilities of the outputs for classes or tags."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +65,9 @@ class Model:
     """For each kind of feature, the settings that extracted it, which `predict` replays."""
     about: dict[str, Any]
     """The learner, the number of rows, out-of-fold scores: facts for `show`."""
+    heard: Heard | None = None
+    context: Context | None = None
+    """How the last of the `features` are made from the first, in a model of ratings through time."""
 
     @property
     def targets(self) -> list[Target]:
@@ -62,14 +79,32 @@ class Model:
         """True of a CNN, whose features only its own network can give."""
         return self.features[0].startswith(CNN_PREFIX)
 
-    def predict(self, x: Array) -> dict[str, Array]:
-        """Each target's predictions for rows by `features`: ratings, or class names."""
+    def predict(self, x: Array, *, extras: bool = False) -> dict[str, Array]:
+        """Each target's predictions for rows by `features`: ratings, class names, or tags joined by semicolons.
+
+        With `extras`, also the heads' further outputs, and the probabilities of classes as `<target>_p_<class>`.
+        """
         predictions = {}
         for head in self.heads:
-            outputs = head.predictor.predict(x)
-            for index, target in enumerate(head.targets):
-                if target.classes:
-                    predictions[target.name] = np.array(target.classes)[outputs.argmax(axis=1)]
-                else:
-                    predictions[target.name] = np.clip(outputs[:, index], target.low, target.high)
+            outputs, first = head.predictor.predict(x), head.targets[0]
+            if first.classes:
+                outputs = head.calibration.probabilities(outputs) if head.calibration else outputs
+                predictions[first.name] = _tagged(first, outputs) if first.tags else _classified(first, outputs)
+                further = dict(zip(first.probability_names, outputs.T, strict=True)) if head.calibration else {}
+            else:
+                for target, column in zip(head.targets, outputs.T, strict=False):
+                    predictions[target.name] = np.clip(column, target.low, target.high)
+                further = dict(zip(head.extras, outputs.T[len(head.targets) :], strict=True))
+            predictions |= further if extras else {}
         return predictions
+
+
+def _classified(target: Target, outputs: Array) -> Array:
+    return np.array(target.classes)[outputs.argmax(axis=1)]
+
+
+def _tagged(target: Target, probabilities: Array) -> Array:
+    """The tags that are more likely than not, the likeliest first; at least one."""
+    names, order = np.array(target.classes), np.argsort(-probabilities, axis=1, kind="stable")
+    counts = np.maximum((probabilities >= 0.5).sum(axis=1), 1)
+    return np.array(["; ".join(names[row[:count]]) for row, count in zip(order, counts, strict=True)], dtype=str)

@@ -17,7 +17,7 @@ from muemo_cli.errors import MuemoError
 from muemo_cli.learn.model import Model
 from muemo_cli.tables.files import PathLike, replacing
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 MOST_BYTES = 2**32
 
 PARTS = {
@@ -48,6 +48,12 @@ PARTS = {
     "Trees": "trees:Trees",
     "Networks": "networks:Networks",
     "Committee": "committee:Committee",
+    "Experts": "experts:Experts",
+    "Denoiser": "experts:Denoiser",
+    "Heard": "duplicates:Heard",
+    "Context": "context:Context",
+    "ClassCalibration": "calibration:ClassCalibration",
+    "TagCalibration": "calibration:TagCalibration",
 }
 """The only parts that a file can name, and the class in this package that each one is.
 

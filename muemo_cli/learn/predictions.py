@@ -4,44 +4,56 @@ import numpy as np
 import pyarrow as pa
 
 from muemo_cli.arrays import Array
-from muemo_cli.batch.fingerprint import fingerprint
+from muemo_cli.batch.sharding import marked
 from muemo_cli.errors import MuemoError, listing
-from muemo_cli.learn.model import Model
+from muemo_cli.learn.model import Model, Target
+from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, float_column, matrix
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.rows import arrange
 
+HEARD = "heard"
+"""The column that marks the rows that a model was trained on, and their near-duplicates."""
 
-def predictions(model: Model, table: pa.Table) -> pa.Table:
-    """Each target's prediction and interval, for every row that has features."""
+
+def predictions(model: Model, table: pa.Table, *, extras: bool = False) -> pa.Table:
+    """Each target's prediction and interval, for every row that has features. `extras` adds the heads' others."""
     x, usable = model_inputs(model, table)
-    table = _table(model, table, model.predict(x), model.guard.unfamiliar(x), usable)
-    if shard := metadata(table).get("shard"):  # so that shards from different models are never merged
-        table = with_metadata(
-            table, shard=shard | {"settings": fingerprint((shard["settings"], _identity(model))).hex()}
-        )
-    scales = {target.name: [target.low, target.high] for target in model.targets if not target.classes}
-    return with_metadata(table, content="predictions", scales=scales)
+    values = model.predict(x, extras=True)
+    columns = {name: table[name] for name in KEYS + BOOKKEEPING if name in table.column_names}
+    for target in model.targets:
+        columns |= _target_columns(target, values, usable)
+    if extras:
+        spreads = {f"{target.name}_spread" for target in model.targets}
+        further = (name for head in model.heads for name in head.extras if name not in spreads)
+        columns |= {name: float_column(np.where(usable, values[name], np.nan)) for name in further}
+    columns["unfamiliar"] = arrow_array(model.guard.unfamiliar(x), mask=~usable)
+    if model.heard:
+        columns[HEARD] = arrow_array(model.heard.recognises(x), mask=~usable)
+    if remarks := getattr(model.guard, "remarks", None):
+        columns["notes"] = _with_remarks(columns.get("notes"), remarks(x), usable)
+    described = metadata(table) | {"labels": None, "extractors": None, "content": "predictions"}
+    described["scales"] = {target.name: [target.low, target.high] for target in model.targets if not target.classes}
+    described["classes"] = {target.name: target.classes for target in model.targets if target.classes} or None
+    return marked(with_metadata(arrange(pa.table(columns)), **described), _identity(model))
 
 
 def model_inputs(model: Model, table: pa.Table) -> tuple[Array, Array]:
     """Rows by the model's features, and which rows have any."""
     lost = failed(table)
-    present = set(table.column_names)
+    present, wanted = set(table.column_names), model.context.features if model.context else model.features
     # A whole modality may be absent, as it may from a single row. Part of one is a sign of the wrong table.
-    kinds = {name.partition("_")[0] for name in model.features if name in present}
-    missing = [
-        name for name in model.features if name not in present and (not kinds or name.partition("_")[0] in kinds)
-    ]
+    kinds = {name.partition("_")[0] for name in wanted if name in present}
+    missing = [name for name in wanted if name not in present and (not kinds or name.partition("_")[0] in kinds)]
     if missing and not lost.all():
         raise MuemoError(
             f"the table lacks the model's features {listing(missing, 3)}; "
             "extract them as for training, or give `predict` the media files"
         )
-    x = np.full((table.num_rows, len(model.features)), np.nan)
-    x[:, [name in present for name in model.features]] = matrix(table, [n for n in model.features if n in present])
+    x = np.full((table.num_rows, len(wanted)), np.nan)
+    x[:, [name in present for name in wanted]] = matrix(table, [n for n in wanted if n in present])
     usable = np.isfinite(x).any(axis=1) & ~lost
-    return x, usable
+    return model.context.widened(x, table) if model.context else x, usable
 
 
 def _identity(model: Model) -> list[object]:
@@ -51,15 +63,21 @@ def _identity(model: Model) -> list[object]:
     ]
 
 
-def _table(model: Model, table: pa.Table, values: dict[str, Array], unfamiliar: Array, usable: Array) -> pa.Table:
-    columns = {name: table[name] for name in KEYS + BOOKKEEPING if name in table.column_names}
-    for target in model.targets:
-        if target.classes:
-            columns[target.name] = pa.array(values[target.name].tolist(), pa.string(), mask=~usable)
-            continue
-        rating = np.where(usable, values[target.name], np.nan)
-        columns[target.name] = float_column(rating)
-        columns[f"{target.name}_low"] = float_column(np.clip(rating + target.below, target.low, target.high))
-        columns[f"{target.name}_high"] = float_column(np.clip(rating + target.above, target.low, target.high))
-    columns["unfamiliar"] = pa.array(unfamiliar, mask=~usable)
-    return with_metadata(arrange(pa.table(columns)), **metadata(table) | {"labels": None, "extractors": None})
+def _target_columns(target: Target, values: dict[str, Array], usable: Array) -> dict[str, pa.Array]:
+    if target.classes:
+        known = (name for name in target.probability_names if name in values)
+        probabilities = {name: float_column(np.where(usable, values[name], np.nan)) for name in known}
+        return {target.name: arrow_array(values[target.name], pa.string(), mask=~usable)} | probabilities
+    rating, spread = np.where(usable, values[target.name], np.nan), values.get(f"{target.name}_spread", 1)
+    return {
+        target.name: float_column(rating),
+        f"{target.name}_low": float_column(np.clip(rating + spread * target.below, target.low, target.high)),
+        f"{target.name}_high": float_column(np.clip(rating + spread * target.above, target.low, target.high)),
+    }
+
+
+def _with_remarks(notes: pa.ChunkedArray | None, remarks: list[str | None], usable: Array) -> pa.Array:
+    earlier = [None] * len(remarks) if notes is None else notes.to_pylist()
+    rows = zip(earlier, remarks, usable, strict=True)
+    joined = ["; ".join(filter(None, [note, remark if used else None])) for note, remark, used in rows]
+    return arrow_array([text or None for text in joined], pa.string())

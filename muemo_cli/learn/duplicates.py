@@ -1,0 +1,204 @@
+"""Recognising one recording under another name, codec, gain or crop, from its features alone.
+
+Rows are scaled and compared by direction. A near-duplicate of a row lies much nearer to it than its eighth nearest
+neighbour does, so the test adapts to how alike the rows of a table are.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from muemo_cli.arrays import Array
+from muemo_cli.learn.scaler import AsinhScaler
+
+_NEIGHBOUR = 8
+"""Which neighbour sets the scale. A recording with more different copies than this is taken for a kind of music."""
+_SURE_RATIO = 0.6
+"""With the `emotion` set, this finds other codecs and long crops, and under 1% of unrelated clips."""
+_LIKELY_RATIO = 0.75
+"""This finds most crops of a few seconds too, and about 6% of unrelated clips."""
+_CHANCE = 0.01
+"""Where rows vary in few ways, the sure ratio is lowered until this is the chance of a false match: for each row or,
+if there are few features, in the whole table."""
+_WIDE = 64
+"""With this many features, a byte for each is precise enough, and they are enough to tell recordings by."""
+_STEPS_PER_SD = 50
+_MOST_VALUES = 4_000_000
+"""Larger tables are compared on some of their features."""
+_EXHAUSTIVE_ROWS = 4096
+_ROWS_PER_CELL = 200
+_CELLS_PER_ROW = 3
+_BLOCK = 512
+_QUERIES = 20_000
+_ROUNDING = 1e-7
+"""Equal rows can seem this far apart."""
+
+
+@dataclass(frozen=True)
+class Heard:
+    """The rows that a model learnt from, in brief, by which it knows them and their near-duplicates again."""
+
+    columns: Array
+    scaler: AsinhScaler
+    rows: Array
+    """The distinct rows' scaled `columns`; as bytes, in fiftieths of an SD, if there are many columns."""
+    reach: Array
+    """For each of `rows`, the distance within which another row is a near-duplicate."""
+
+    @classmethod
+    def fit(cls, x: Array) -> "Heard | None":
+        """Learn rows by features. None if the features are so few and coarse that unrelated rows would be equal."""
+        return None if (found := _survey(x)) is None else found[0]
+
+    @cached_property
+    def _points(self) -> Array:
+        return _directions(self.rows)
+
+    def recognises(self, x: Array) -> Array:
+        """True for each row that was heard."""
+        known = np.empty(len(x), dtype=bool)
+        for at in range(0, len(x), _QUERIES):
+            rows = _brief(self.scaler.transform(x[at : at + _QUERIES, self.columns]))
+            found, distances = _nearest(_directions(rows), self._points, 1)
+            known[at : at + _QUERIES] = (distances < self.reach[found])[:, 0]
+        return known
+
+
+class Resemblance(NamedTuple):
+    """Numbers that some rows of a table share, with -1 for a row that shares none."""
+
+    sure: Array
+    """Shared by near-duplicates."""
+    likely: Array
+    """Shared by those, and by rows that are merely much alike."""
+    mutual: Array
+    """Shared by two rows that are each other's nearest."""
+
+
+def resemblance(x: Array) -> Resemblance:
+    """Which rows resemble which."""
+    if (found := _survey(x)) is None:
+        return Resemblance(*np.full((3, len(x)), -1))
+    heard, places, neighbours, distances = found
+    wider = np.maximum(_LIKELY_RATIO * distances[:, -1], heard.reach) if len(heard.columns) >= _WIDE else heard.reach
+    own = np.arange(len(neighbours))
+    sure, likely = (
+        connected(own, *np.where(distances < reach[:, None], neighbours, -1).T, shared=True)
+        for reach in (heard.reach, wider)
+    )
+    nearest = neighbours[:, 1]
+    mutual = np.where(nearest[nearest] == own, np.minimum(own, nearest), -1)
+    return Resemblance(sure[places], likely[places], mutual[places])
+
+
+def _survey(x: Array) -> tuple[Heard, Array, Array, Array] | None:
+    """The rows in brief; each row's place among those; and their nearest neighbours, with the distances to them."""
+    if not len(columns := _telling_columns(x)):
+        return None
+    scaler = AsinhScaler.fit(x[:, columns])
+    rows, places = _distinct(_brief(scaler.transform(x[:, columns])))
+    if len(rows) < 4:
+        return None
+    points = _directions(rows)
+    # The nearest row is the row itself. A table of a few rows has no eighth neighbour that is typical.
+    neighbour = min(_NEIGHBOUR, (len(rows) + 1) // 2)
+    neighbours, distances = _nearest(points, points, min(2 * neighbour + 1, len(rows)))
+    chance = _CHANCE if len(columns) >= _WIDE else _CHANCE / len(rows)
+    ratio = min(_SURE_RATIO, (chance / neighbour) ** (1 / _dimension(distances, neighbour, len(columns))))
+    reach = np.maximum(ratio * distances[:, neighbour], _ROUNDING).astype(np.float32)
+    return Heard(columns, scaler, rows, reach), places, neighbours[:, : neighbour + 1], distances[:, : neighbour + 1]
+
+
+def nearest_rows(x: Array, among: Array) -> Array:
+    """For each row of `x`, the position of the most alike in `among`. Each table is scaled by itself."""
+    columns = np.flatnonzero(np.ptp(np.nan_to_num(x), axis=0) * np.ptp(np.nan_to_num(among), axis=0))
+    ours, theirs = (_directions(AsinhScaler.fit(own[:, columns]).transform(own[:, columns])) for own in (x, among))
+    return _nearest(ours, theirs, 1)[0][:, 0]
+
+
+def connected(*links: Array, shared: bool = False) -> Array:
+    """The groups that come of joining rows that have the same number in one of `links`; -1 joins nothing.
+
+    If the numbers are `shared`, a number means the same in all of them. Groups are numbered in order of appearance.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    numbers = np.array(links)
+    size = numbers.shape[1]
+    link, row = np.nonzero(numbers >= 0)
+    span = max(numbers.max(), 0) + 1
+    # A graph whose nodes are the rows and then the numbers.
+    nodes = size + numbers[link, row] + (0 if shared else link * span)
+    total = size + span * len(links)
+    graph = coo_array((np.ones(len(row), dtype=bool), (row, nodes)), shape=(total, total))
+    return connected_components(graph, directed=False)[1][:size].astype(int)
+
+
+def _telling_columns(x: Array) -> Array:
+    """The columns to compare; none unless many vary, or one has a different value in most distinct rows."""
+    sample = np.nan_to_num(x[:: max(1, len(x) // 1000)])
+    varying = np.flatnonzero(np.ptp(sample, axis=0))
+    if 0 < len(varying) < _WIDE:
+        distinct = _distinct(sample[:, varying])[0]
+        values = max(len(np.unique(column)) for column in distinct.T)
+        if 2 * values <= len(distinct) or (distinct == distinct.round()).all():
+            return varying[:0]
+    wanted = min(len(varying), max(_WIDE, _MOST_VALUES // len(x)))
+    return varying[np.linspace(0, len(varying) - 1, wanted).round().astype(int)]
+
+
+def _brief(scores: Array) -> Array:
+    return scores if scores.shape[1] < _WIDE else (scores * _STEPS_PER_SD).round().astype(np.int8)
+
+
+def _distinct(rows: Array) -> tuple[Array, Array]:
+    """The distinct rows, and each row's place among them."""
+    rows = np.ascontiguousarray(rows)
+    whole = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    _, first, places = np.unique(whole, return_index=True, return_inverse=True)
+    return rows[first], places
+
+
+def _directions(rows: Array) -> Array:
+    """Unit vectors. One more coordinate, of one SD, keeps rows apart that differ only in their length."""
+    scores = rows.astype(np.float32) / _STEPS_PER_SD if rows.dtype == np.int8 else rows.astype(float)
+    points = np.pad(scores, ((0, 0), (0, 1)), constant_values=1)
+    return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
+def _dimension(distances: Array, neighbour: int, features: int) -> float:
+    """The rows' intrinsic dimension, from how much farther the last neighbour is (Levina & Bickel 2004)."""
+    near, far = np.maximum(distances[:, [neighbour, -1]].T, 1e-12)
+    growth = np.log(far / near).mean()
+    expected = np.sum(1 / np.arange(neighbour, distances.shape[1] - 1))
+    return float(np.clip(expected / max(growth, 1e-12), 1, features))
+
+
+def _nearest(queries: Array, stored: Array, count: int) -> tuple[Array, Array]:
+    """The positions and distances of each query's `count` nearest stored unit vectors, the nearest first.
+
+    A large store is cut into overlapping cells, and a query is compared with one cell, so time grows with the rows.
+    """
+    found, distances = np.zeros((len(queries), count), dtype=int), np.zeros((len(queries), count))
+    if len(stored) <= _EXHAUSTIVE_ROWS:
+        cells = [(np.arange(len(queries)), np.arange(len(stored)))]
+    else:
+        centres = stored[::_ROWS_PER_CELL]
+        homes, asked = _nearest(stored, centres, _CELLS_PER_ROW)[0], _nearest(queries, centres, 1)[0][:, 0]
+        cells = [(np.flatnonzero(asked == cell), np.nonzero(homes == cell)[0]) for cell in np.unique(asked)]
+    for rows, members in cells:
+        if len(members) < count:
+            members = np.union1d(members, np.arange(count))
+        candidates = stored[members]
+        for at in range(0, len(rows), _BLOCK):
+            block = rows[at : at + _BLOCK]
+            squares = 2 - 2 * queries[block] @ candidates.T
+            best = squares.argmin(axis=1)[:, None] if count == 1 else np.argpartition(squares, count - 1)[:, :count]
+            near = np.take_along_axis(squares, best, axis=1)
+            order = near.argsort(axis=1)
+            found[block] = members[np.take_along_axis(best, order, axis=1)]
+            distances[block] = np.sqrt(np.maximum(np.take_along_axis(near, order, axis=1), 0))
+    return found, distances
