@@ -11,6 +11,8 @@ from muemo_cli.learn.training import Predictor, Training
 
 MOST_MODALITIES = 8
 _FEWEST_ROWS = 10
+_CHANCE = 3.84
+"""Rows times R² passes this by chance one time in twenty (chi-square with one degree of freedom)."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Committee:
     offsets: Array
     """Sets of members by outputs."""
     spreads: Array
-    """The SD of each member's outputs for rows that it had not seen; 1 in a plain average."""
+    """The SD of each member's outputs for rows that it had not seen; 1 in a plain average, 0 if all is noise."""
 
     @property
     def shares(self) -> dict[str, float]:
@@ -84,9 +86,18 @@ def fit_committee(
     for number in range(1, len(weights)):
         voting = np.flatnonzero(number >> np.arange(len(columns)) & 1)
         weights[number, voting], offsets[number] = _weighing(unseen[voting], data.y)
-    known = unseen[:, np.isfinite(unseen).all(axis=(0, 2))]
-    spreads = np.sqrt(known.var(axis=1).mean(axis=1)) if known.shape[1] >= _FEWEST_ROWS else np.ones(len(columns))
-    return Committee(list(found), columns, members, weights, offsets, spreads)
+    return Committee(list(found), columns, members, weights, offsets, _spreads(unseen, data.y, weights[-1]))
+
+
+def _spreads(outputs: Array, y: Array, weights: Array) -> Array:
+    """The members' SDs, from members by rows by outputs; 0 if together they explain no more than chance would."""
+    rows = np.isfinite(outputs).all(axis=(0, 2))
+    if rows.sum() < _FEWEST_ROWS:
+        return np.ones(len(outputs))
+    outputs, y = outputs[:, rows], y[rows]
+    errors = y - np.tensordot(weights, outputs, 1)
+    explained = 1 - ratio(errors.var(axis=0).sum(), y.var(axis=0).sum())
+    return np.sqrt(outputs.var(axis=1).mean(axis=1)) if explained * len(y) > _CHANCE else np.zeros(len(outputs))
 
 
 def _weighing(outputs: Array, y: Array) -> tuple[Array, Array]:

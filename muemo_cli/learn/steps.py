@@ -13,7 +13,8 @@ from muemo_cli.kinds import PREFIXES
 from muemo_cli.learn import reducers
 from muemo_cli.learn.elimination import Curve, eliminate
 from muemo_cli.learn.training import Training
-from muemo_cli.learn.transforms import SCALERS, Branches, Pick, Quantiles, Rescale, Transform
+from muemo_cli.learn.transforms import SCALERS, Branches, Pick, Transform, fit_scaler
+from muemo_cli.learn.within import WITHIN, scaled_within
 from muemo_cli.tables.recipe import Step
 
 METHODS = ("correlation", "pca", "representative", "filter-correlation", "filter-information", "embedded", "rfe")
@@ -70,6 +71,8 @@ def fit_step(state: Reduced, step: Step, seed: int) -> None:
         kept = np.union1d(inside, np.setdiff1d(outside, state.scope(replace(step, globs=[]))))
     elif step.method == "drop" or not len(inside):
         kept = outside
+    elif WITHIN in step.options:
+        return _rescale_listeners(state, step.method, inside)
     elif step.method in (*SCALERS, "none"):
         return _scale(state, step.method, inside, outside)
     elif step.method == "pca":
@@ -86,14 +89,19 @@ def fit_step(state: Reduced, step: Step, seed: int) -> None:
 
 def _scale(state: Reduced, method: str, inside: Array, outside: Array) -> None:
     part, names = state.data.columns(inside), state.data.features
-    scaler: Transform
-    if method.startswith("quantile"):
-        scaler = Quantiles.fit(part.x, normal=method == "quantile-normal")
-    else:
-        scaler = Rescale.fit(part.x, method)
+    scaler = fit_scaler(part.x, method)
     whole = Branches(outside, [inside], [scaler]) if len(outside) else scaler
     state.apply(whole, [names[index] for index in (*outside, *inside)])
     state.data = replace(state.data, scaled=state.data.scaled | {*part.features})
+
+
+def _rescale_listeners(state: Reduced, method: str, inside: Array) -> None:
+    """The rows came scaled by all of their listener's rows. Now they are scaled by these alone, and nothing is kept."""
+    data = state.data
+    x = data.x.copy()
+    if data.within is not None:
+        x[:, inside] = scaled_within(x[:, inside], data.within, method)
+    state.data = replace(data, x=x, scaled=data.scaled | {data.features[index] for index in inside})
 
 
 def _project(state: Reduced, options: dict[str, Any], inside: Array, outside: Array) -> None:

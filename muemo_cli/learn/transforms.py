@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from muemo_cli.arrays import Array, pearson
+from muemo_cli.arrays import Array
 
 SCALERS = ("standard", "minmax", "maxabs", "quantile-uniform", "quantile-normal")
 _QUANTILES = 1000
@@ -126,6 +126,13 @@ class Quantiles:
         return scaled
 
 
+def fit_scaler(x: Array, method: str) -> Transform:
+    """One of `SCALERS`, or `none`."""
+    if method.startswith("quantile"):
+        return Quantiles.fit(x, normal=method == "quantile-normal")
+    return Rescale.fit(x, method)
+
+
 @dataclass(frozen=True)
 class Pick:
     """Some of the features."""
@@ -165,8 +172,3 @@ class Branches:
     def transform(self, x: Array) -> Array:
         made = [one.transform(x[:, own]) for one, own in zip(self.transforms, self.columns, strict=True)]
         return np.hstack([x[:, self.untouched], *made])
-
-
-def correlations(a: Array, b: Array) -> Array:
-    """Columns of `a` by columns of `b`, each pair over the rows that have both; 0 where that is undefined."""
-    return np.nan_to_num(pearson(a, b, fewest=3))

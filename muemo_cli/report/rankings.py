@@ -2,10 +2,11 @@
 
 import pyarrow as pa
 
+from muemo_cli.evaluate.explanations.rows import MEASURES
+
 NAMES = ("feature", "family", "element", "modality", "term")
 """The columns that say what is ranked, the finest first."""
-MEASURES = ("importance", "committee_share", "impurity", "effect", "contribution", "r", "beta")
-"""The columns that it may be ranked by, the most telling first."""
+_SHOWN = 15
 
 
 def panel_column(table: pa.Table) -> str | None:
@@ -14,11 +15,11 @@ def panel_column(table: pa.Table) -> str | None:
     return next((name for name in reversed(before) if name not in ("id", "", "column_1")), None)
 
 
-def for_terminal(table: pa.Table, most: int) -> pa.Table:
+def for_terminal(table: pa.Table, most: int | None) -> pa.Table:
     """The head of each ranking, with the values of any --by side by side."""
     if "rank" not in table.column_names:
         return table
-    rows = [row for row in table.to_pylist() if row["rank"] <= most]
+    rows = [row for row in table.to_pylist() if row["rank"] <= (most or _SHOWN)]
     name, measure = (next(one for one in names if one in table.column_names) for names in (NAMES, MEASURES))
     if (by := panel_column(table)) is None:
         hidden = [

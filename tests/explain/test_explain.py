@@ -103,6 +103,12 @@ def test_a_committees_shares_are_those_of_crossval(planted):
     assert saved == pytest.approx({"audio": 2 / 3, "physio": 1 / 3}, abs=0.06)
 
 
+def test_a_saved_committee_that_predicts_nothing_has_no_shares(planted):
+    noise = planted.append_column("liking", pa.array(np.random.default_rng(1).normal(size=160)))
+    model = train(noise, target="liking", learner="committee", param="member=ridge", jobs=1)
+    assert np.isnan(list(model.heads[0].predictor.predictor.shares.values())).all()
+
+
 def test_the_equation_agrees_with_statsmodels(planted, caplog):
     caplog.set_level(logging.INFO, "muemo")
     found = explain(planted, target="valence", learner="stepwise", param="max_features=2")
@@ -120,7 +126,8 @@ def test_windows_do_not_shrink_p_and_a_constant_has_none(planted):
     table = planted.append_column("audio_flat", pa.array([1.0] * 160))
     windows = pa.concat_tables(table.append_column("start", pa.array([start] * 160)) for start in (0.0, 5.0, 10.0))
     p = keyed(explain(windows, target="valence", result="correlations"), "feature", "p")
-    assert p["audio_level"] == pytest.approx(stats.pearsonr(planted["audio_level"], planted["valence"]).pvalue)
+    uncut = stats.pearsonr(planted["audio_level"], planted["valence"]).pvalue
+    assert uncut <= p["audio_level"] < 1.1 * uncut
     assert p["audio_flat"] is None
 
 

@@ -36,6 +36,7 @@ def tables(planted, fixtures, tmp_path_factory):
         "predicted": muemo.read_table(folder / "each.csv"),
         "transfer": muemo.crossval(planted, target="valence", across="genre"),
         "importance": muemo.explain(planted, by="genre"),
+        "means": muemo.explain(planted, result="means", by="mood", target="valence"),
         "plane": planted.select(["id", "valence", "arousal"]),
         "correlations": planted,
         "distribution": planted.select(["id", "mood"]),
@@ -94,6 +95,54 @@ def test_predictions_are_set_against_labels(planted):
     figure = plot(muemo.predict(planted, model=model), labels=planted.select(["id", "valence"]).slice(10))
     assert "R² = 0.98\nr = 0.99\nn = 150" in texts(figure)
     assert plot(model).axes[0].get_yticklabels()[0].get_text() == "audio_tempo"
+
+
+def test_rows_that_the_model_has_heard_are_left_out():
+    rated = {"id": list("abcde"), "valence": [1.0, 2, 3.5, 4.5, 5.5]}
+    said = rated | {
+        "valence": [1.0, 2, 5.5, 4.5, 3.5],
+        "unfamiliar": [False] * 5,
+        "heard": [True, True, False, False, False],
+    }
+    assert "R² = −3.00\nr = −1.00\nn = 3" in texts(plot(pa.table(said), labels=pa.table(rated)))
+    with pytest.raises(MuemoError, match="trained on every one"):
+        plot(pa.table(said | {"heard": [True] * 5}), labels=pa.table(rated))
+
+
+@pytest.mark.parametrize("kind", ["distribution", "timeline"])
+def test_only_the_columns_named_are_drawn(kind):
+    windows = {"id": ["a"] * 3, "start": [0.0, 5, 10], "end": [5.0, 10, 15]}
+    table = pa.table(windows | {name: [1.0, 2, 4] for name in ("liking", "valence", "physio_a", "physio_b")})
+
+    def titles(**options):
+        return [axes.get_title("left") for axes in plot(table, kind=kind, **options).axes]
+
+    assert titles(features="physio_b") == ["physio_b"]
+    assert titles(target="valence") == ["valence"]
+    assert titles() == ["liking", "valence", "physio_a", "physio_b"]
+    assert plot(table, kind="correlations", features="physio_b").axes[0].images[0].get_array().shape == (3, 3)
+
+
+def test_predictions_through_time_get_a_panel_for_each_target():
+    rows = [
+        {"id": "a", "start": start, "end": start + 2, "target": target, "repeat": repeat}
+        | {"observed": sign * start, "predicted": sign * start + repeat}
+        for repeat in (1, 2)
+        for target, sign in (("valence", 1.0), ("arousal", -1.0))
+        for start in (4, 0, 2)
+    ]
+    valence, arousal = plot(table := pa.Table.from_pylist(rows), kind="timeline").axes
+    assert (valence.get_title("left"), arousal.get_title("left")) == ("valence", "arousal")
+    assert [line.get_ydata().tolist() for line in arousal.lines] == [[0, -2, -4], [1.5, -0.5, -2.5]]
+    with pytest.raises(MuemoError, match="several rows for one window"):
+        plot(table.drop_columns("repeat"), kind="timeline")
+
+
+def test_repeats_do_not_multiply_confusion_counts():
+    table = pa.table({"repeat": [1, 1, 2, 2], "observed": list("abab"), "predicted": list("abaa")})
+    axes = plot(table).axes[0]
+    assert [text.get_text() for text in axes.texts] == ["1", "0", "0.5", "0.5"]
+    assert "means of 2 repeats" in axes.get_xlabel()
 
 
 def test_a_table_as_people_type_it():

@@ -115,7 +115,7 @@ def test_shapley_values_are_the_mean_over_every_order():
 def test_correlations_agree_with_scipy(ranks, reference):
     data = training("rating")
     x, y = data.x.round(1), data.y[:, 0]
-    found = correlate(x, y, np.arange(len(y)), ranks=ranks)
+    found = correlate(x, y, [np.arange(len(y))], ranks=ranks)
     for column, r, n, p in zip(x.T, *found, strict=True):
         known = np.isfinite(column)
         assert (r, p) == pytest.approx(tuple(reference(column[known], y[known])))

@@ -9,7 +9,6 @@ from sklearn import decomposition, ensemble, feature_selection, preprocessing
 from muemo_cli import MuemoError, UsageError, crossval, read_table, reduce, train
 from muemo_cli.learn.elimination import first_peak
 from muemo_cli.learn.random_trees import grow
-from muemo_cli.learn.transforms import correlations
 from muemo_cli.tables.columns import feature_columns, matrix
 from muemo_cli.tables.recipe import unreduced
 
@@ -62,12 +61,6 @@ def test_the_most_entangled_feature_goes_first(study):
         ["audio_hub", "audio_f0", "audio_f1", "audio_flat"]
     )
     assert feature_columns(reduce(table, method="correlation", threshold=0.6)) == ["audio_f0", "audio_f1"]
-
-
-def test_correlations_use_the_rows_that_have_both(study):
-    x = values(study())
-    x[np.random.default_rng(0).random(x.shape) < 0.2] = np.nan
-    assert correlations(x, x) == pytest.approx(pa.table(dict(enumerate_names(x))).to_pandas().corr().to_numpy())
 
 
 def enumerate_names(x):

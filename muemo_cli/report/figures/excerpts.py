@@ -4,29 +4,27 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from muemo_cli.arrays import Array
-from muemo_cli.errors import MuemoError, listing
+from muemo_cli.arrays import Array, pearson
+from muemo_cli.errors import MuemoError
 from muemo_cli.film.emotions import RATINGS
-from muemo_cli.learn.transforms import correlations
 from muemo_cli.messages import count, log
 from muemo_cli.report.figures import canvas
 from muemo_cli.report.figures.canvas import BLUE, GREY, INK
-from muemo_cli.report.figures.request import Request
-from muemo_cli.tables.columns import KEYS, matrix
+from muemo_cli.report.figures.request import MOST_PANELS, Request
+from muemo_cli.tables.columns import KEYS, feature_columns, matrix
 
 USUAL_COLUMNS = 20
-USUAL_RECORDINGS = 8
 _NAMED_POINTS = 25
 _SCALES = ((0, 1), (1, 5), (1, 7), (1, 9), (0, 10), (0, 100))
 _SIGNED_SCALES = ((0, 1), *((-end, end) for end in (1, 2, 3, 4, 5, 10, 50, 100)))
-_NOT_MEASURES = (*KEYS, "fold", "repeat", "n", "column_1", "fps")
+_NOT_MEASURES = (*KEYS, "fold", "repeat", "n", "column_1", "fps", "epoch_start", "epoch_end")
 _ENDINGS = ("low", "high", "sd", "n")
 
 
 def measures(request: Request) -> list[str]:
     """The columns asked for; else the numeric ones, less keys, features, and the spreads that go with another."""
     names = [name for name in request.table.column_names if request.numeric(name) and name not in _NOT_MEASURES]
-    features = {*request.features, request.by}
+    features = {*request.features, *feature_columns(request.table), request.by}
     return list(request.targets) or [
         name
         for name in request.among(names)
@@ -117,7 +115,7 @@ def correlation_figure(request: Request) -> Figure:
         x = matrix(request.table, features)[:: 1 + len(request) // 20_000]
         y = matrix(request.table, targets)[:: 1 + len(request) // 20_000]
         # Each target picks its next closest feature in turn.
-        turns = np.argsort(-np.abs(correlations(x, y)), axis=0).ravel() if targets else np.arange(most)
+        turns = np.argsort(-np.abs(pearson(x, y, fewest=3)), axis=0).ravel() if targets else np.arange(most)
         why = "closest to the targets" if targets else "that come first"
         log.info("showing the %d of %s %s; see --features and --top", most, count(len(features), "feature"), why)
         features = [features[index] for index in sorted(list(dict.fromkeys(turns.tolist()))[:most])]
@@ -128,20 +126,26 @@ def correlation_figure(request: Request) -> Figure:
     figure, panels = canvas.panels(list(parts), canvas.matrix_size(names, names), 2)
     for axes, part in zip(panels, parts.values(), strict=True):
         values = matrix(part.table, names)
-        r, known = correlations(values, values), np.isfinite(values).astype(np.float32)
-        varies = np.diag(r) > 0
-        r[(known.T @ known < 3) | ~np.outer(varies, varies)] = np.nan
+        r = pearson(values, values, fewest=3)
         canvas.draw_matrix(axes, names, names, r, "Pearson's r", signed=True)
         for line in (axes.axhline, axes.axvline) if targets and features else ():
             line(len(targets) - 0.5, color="white", linewidth=2.5)
     return figure
 
 
-def _first(request: Request, names: list[str], usual: int) -> list[str]:
-    most = min(request.top or max(usual, len(request.targets)), 60)
+def first_of(request: Request, names: list[str], usual: int) -> list[str]:
+    """As many of the columns as get a panel: --top, or else the `usual` number or all the targets named."""
+    most = min(request.top or max(usual, len(request.targets)), MOST_PANELS)
     if len(names) > most:
         log.info("showing %d of %s; see --target, --features and --top", most, count(len(names), "column"))
     return names[:most]
+
+
+def shown_columns(request: Request, usual: int) -> list[str]:
+    """The columns that get a panel each: those that the user named, or else the first of all that can be drawn."""
+    named = [*request.targets, *(request.features if request.features_named else ())]
+    names = named or [*measures(request), *request.features] or words_columns(request)
+    return first_of(request, list(dict.fromkeys(names)), usual)
 
 
 def words_columns(request: Request) -> list[str]:
@@ -153,8 +157,7 @@ def words_columns(request: Request) -> list[str]:
 
 def distribution_figure(request: Request) -> Figure:
     """A histogram of each column of numbers, and the counts of each column of classes."""
-    names = list(dict.fromkeys([*measures(request), *request.features])) or words_columns(request)
-    names, parts = _first(request, names, 12), request.split(request.by)
+    names, parts = shown_columns(request, 12), request.split(request.by)
     figure, panels = canvas.panels(names, (3.1, 2.4), 4)
     for axes, name in zip(panels, names, strict=True):
         if request.numeric(name):
@@ -178,29 +181,4 @@ def distribution_figure(request: Request) -> Figure:
         axes.set_xlabel("rows" if len(sizes) == len(classes) else f"rows (the commonest of {len(sizes):,})")
     if len(parts) > 1:
         canvas.add_key(figure, {name: {"color": canvas.colour(at), "marker": "s"} for at, name in enumerate(parts)})
-    return figure
-
-
-def timeline_figure(request: Request) -> Figure:
-    """Each column through time, with a line for each recording and any interval around it."""
-    names = _first(request, list(dict.fromkeys([*measures(request), *request.features])), 8)
-    labels = np.array(request.labels(["id", "participant", "trial"]))
-    recordings = list(dict.fromkeys(labels))
-    if len(recordings) > USUAL_RECORDINGS:
-        recordings = recordings[:USUAL_RECORDINGS]
-        log.warning("showing only the first recordings (%s); choose with `muemo select`", listing(recordings, 3))
-    figure, panels = canvas.panels(names, (7, 2.0) if len(names) <= 3 else (4.6, 1.7), 1 + (len(names) > 3))
-    for index, recording in enumerate(recordings):
-        part = request.take(np.flatnonzero(labels == recording))
-        part = part.take(np.argsort(part.numbers("start")))
-        times, shade = (part.numbers("start") + part.numbers("end")) / 2, canvas.colour(index)
-        for axes, name in zip(panels, names, strict=True):
-            axes.plot(times, part.numbers(name), ".-" if len(part) < 100 else "-", color=shade, linewidth=1.2)
-            if len(recordings) <= 3:
-                ends = (part.numbers(f"{name}_low"), part.numbers(f"{name}_high"))
-                axes.fill_between(times, *ends, color=shade, alpha=0.13, linewidth=0)
-            axes.grid(True, axis="y")
-    for axes in panels[-1 - (len(names) > 3) :]:
-        axes.set_xlabel("seconds")
-    canvas.add_key(figure, {name: {"color": canvas.colour(at), "linestyle": "-"} for at, name in enumerate(recordings)})
     return figure

@@ -1,14 +1,18 @@
 """Which figure suits a table. Only its columns tell, so the choice survives a trip through CSV."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
 from muemo_cli.errors import MuemoError, listing
-from muemo_cli.report.figures import excerpts, rankings, scores, surveys, words
+from muemo_cli.evaluate.explanations.rows import MEASURES
+from muemo_cli.messages import log
+from muemo_cli.report.figures import canvas, excerpts, means, rankings, scores, surveys, timelines, words
 from muemo_cli.report.figures.request import Request
-from muemo_cli.report.rankings import MEASURES, NAMES
+from muemo_cli.report.figures.saving import undrawable
+from muemo_cli.report.rankings import NAMES
 
 
 class Kind(NamedTuple):
@@ -30,11 +34,13 @@ def _columns(request: Request) -> int:
 
 
 def _few_recordings(request: Request) -> bool:
-    recordings = len(set(request.labels(["id", "participant", "trial"])))
-    return recordings < len(request) and recordings <= excerpts.USUAL_RECORDINGS
+    recordings = len(set(timelines.recordings(request)))
+    return recordings < len(request) and recordings <= timelines.USUAL_RECORDINGS
 
 
 _PREDICTIONS = "the file of `crossval --predictions`, or a table from `predict` with --labels"
+_FEW_FEATURES = 40
+_FONT_REMEDY = "install a font that has them (for Chinese on Debian: apt install fonts-noto-cjk), or give --font FILE"
 _WORDS = "the table of `extract-lyrics --top-words`"
 KINDS = {
     "transfer": Kind(
@@ -57,6 +63,11 @@ KINDS = {
         lambda request: request.has("target") and request.among(NAMES) and any(map(request.has, MEASURES)),
         "a model, or a table from `explain`",
     ),
+    "means": Kind(
+        means.means_figure,
+        _having("target", "mean", "mean_low", "mean_high", "interval"),
+        "--by, or the table of `explain --result means`",
+    ),
     "cloud": Kind(words.cloud_figure, _having("word", "score"), _WORDS),
     "words": Kind(words.word_bars_figure, _having("word", "score"), _WORDS),
     "reliability": Kind(
@@ -78,8 +89,10 @@ KINDS = {
         lambda request: not request.targets and not request.features,
     ),
     "timeline": Kind(
-        excerpts.timeline_figure,
-        lambda request: request.among(["start"]) and request.has("end") and _columns(request),
+        timelines.timeline_figure,
+        lambda request: (
+            request.among(["start"]) and request.has("end") and (_columns(request) or request.has("predicted"))
+        ),
         "windows, with `start` and `end`",
         _few_recordings,
     ),
@@ -119,3 +132,20 @@ def choose(request: Request, asked: str | None) -> str:
     if asked is not None and asked not in possible:
         raise MuemoError(f"--kind {asked} needs {KINDS[asked].needs}; this table suits {listing(possible)}")
     return asked or next((name for name in possible if KINDS[name].usual(request)), possible[0])
+
+
+def drawn(request: Request, asked: str | None, title: str | None) -> tuple[str, Figure]:
+    """The kind that `choose` picks, and its figure."""
+    many = len(request.features) > _FEW_FEATURES and not request.features_named
+    if asked is None and many and KINDS["plane"].fits(request):
+        request = replace(request, features=[])  # of so many features and their ratings, a picture can show the ratings
+    kind = choose(request, asked)
+    figure = KINDS[kind].draw(request)
+    if title:
+        figure.suptitle(canvas.shown(title, 120))
+        figure.set_figheight(figure.get_figheight() + 0.3)
+    if missing := undrawable(figure):
+        if kind in ("cloud", "words") and sum(map(str.isalpha, missing)) > 3:
+            raise MuemoError(f"no installed font can draw these words ({missing[:6]}); {_FONT_REMEDY}")
+        log.warning("no installed font has %s, so they show as boxes; %s", listing(missing, 6), _FONT_REMEDY)
+    return kind, figure

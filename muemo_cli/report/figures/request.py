@@ -23,11 +23,15 @@ class Request:
     table: pa.Table
     targets: Sequence[str] = ()
     features: Sequence[str] = ()
+    features_named: bool = False
+    """True if the user chose `features`; otherwise they are all that the table has."""
     by: str | None = None
     top: int | None = None
     metric: str | None = None
     midpoint: Sequence[float] = ()
     scales: dict[str, list[float]] = field(default_factory=dict)
+    classes: dict[str, list[str]] = field(default_factory=dict)
+    """The order of each target's classes, where the table records one."""
 
     def __len__(self) -> int:
         return int(self.table.num_rows)

@@ -8,13 +8,15 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from matplotlib import font_manager, rc_context, rcParams, rcParamsDefault
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.text import Text
 
-from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.errors import MuemoError, UsageError, listing
 from muemo_cli.report.figures.canvas import STYLE
+from muemo_cli.report.figures.options import FORMATS
 from muemo_cli.tables.files import replacing
 
 USUAL_FONT = "DejaVu Sans"
@@ -23,6 +25,22 @@ _CJK_FONTS = (
     *("Microsoft YaHei", "SimHei", "WenQuanYi Zen Hei", "WenQuanYi Micro Hei", "Arial Unicode MS"),
 )
 _MOST_PIXELS = 100_000_000
+
+
+def figure_format(path: Path | None, asked: str | None) -> str:
+    """The format asked for, or else the one that a file's name says, or else PNG."""
+    found = (asked or (path.suffix[1:] if path else "png")).lower()
+    if found not in FORMATS:
+        what = f"--format {asked}" if asked else path
+        raise UsageError(f"{what}: a figure is {listing(FORMATS)}; use one of those as the extension or --format")
+    return found
+
+
+def letters_in(table: pa.Table) -> set[str]:
+    """The letters of a table that may have to be drawn."""
+    texts = [one for one in table.columns if pa.types.is_string(one.type) or pa.types.is_large_string(one.type)]
+    cells = (cell[:100] for column in texts for cell in column.unique().drop_null()[:5000].to_pylist())
+    return set("".join([*table.column_names, *cells]))
 
 
 @contextmanager

@@ -4,15 +4,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from muemo_cli.arrays import ratio
+from muemo_cli.arrays import pearson, ratio
 from muemo_cli.errors import MuemoError
-from muemo_cli.learn.metrics import pearson, r2
 from muemo_cli.report.figures import canvas
 from muemo_cli.report.figures.canvas import BLUE, GREY, RED, decimal
 from muemo_cli.report.figures.request import METHOD_COLUMNS, Request
-from muemo_cli.tables.columns import looks_numeric
+from muemo_cli.tables.cells import is_number
 
-SCORES = ("r2", "accuracy", "cosine")
+SCORES = ("r2", "accuracy", "cosine", "roc_auc")
 MOST_METHODS = 200
 MOST_CLASSES = 200
 _WORST_R2 = -1.0
@@ -90,7 +89,7 @@ def transfer_figure(request: Request) -> Figure:
 def holds_classes(part: Request) -> bool:
     """True if the observed values are classes: words, or the same few whole numbers as the predictions."""
     cells = set(part.texts("observed") + part.texts("predicted")) - {""}
-    return not all(map(looks_numeric, cells)) or (len(cells) <= 12 and all(one.isdecimal() for one in cells))
+    return not all(map(is_number, cells)) or (len(cells) <= 12 and all(one.isdecimal() for one in cells))
 
 
 def predicted_figure(request: Request) -> Figure:
@@ -125,21 +124,33 @@ def _outcomes(request: Request, *, all_classes: bool) -> Figure:
 
 
 def _draw_agreement(axes: Axes, part: Request) -> None:
-    rated, predicted = (np.array(part.texts(name), dtype=float) for name in ("observed", "predicted"))
+    rated, predicted = part.numbers("observed"), part.numbers("predicted")
     low, high = min(rated.min(), predicted.min()), max(rated.max(), predicted.max())
     ends = (low - 0.05 * (high - low or 1), high + 0.05 * (high - low or 1))
     axes.plot(ends, ends, color=GREY, linewidth=0.8, linestyle="--")
     axes.scatter(rated, predicted, color=BLUE, **canvas.dots(len(rated)))
-    size = len(part) // max(len(set(part.texts("repeat"))), 1)
-    facts = f"R² = {decimal(r2(rated, predicted))}\nr = {decimal(pearson(rated, predicted))}\nn = {size:,}"
+    size = len(part) // _repeats(part)
+    r2 = 1 - ratio(np.square(rated - predicted).mean(), rated.var() if np.ptp(rated) else 0)
+    facts = f"R² = {decimal(float(r2))}\nr = {decimal(pearson(rated, predicted))}\nn = {size:,}"
     axes.text(0.04, 0.97, facts, transform=axes.transAxes, va="top")
     axes.set(xlim=ends, ylim=ends, box_aspect=1, xlabel="rated", ylabel="predicted")
     axes.locator_params(nbins=6)
 
 
+def _repeats(part: Request) -> int:
+    """How often `crossval --repeats` predicted each row."""
+    return max(len(set(part.texts("repeat"))), 1)
+
+
 def _draw_confusion(axes: Axes, part: Request, names: list[str]) -> None:
-    counts = np.zeros((len(names), len(names)), dtype=int)
-    np.add.at(counts, tuple(np.searchsorted(names, part.texts(name)) for name in ("observed", "predicted")), 1)
-    shares, cells = ratio(counts, counts.sum(axis=1, keepdims=True)), counts.astype(str).tolist()
+    counts, places, repeats = (
+        np.zeros((len(names), len(names))),
+        {one: at for at, one in enumerate(names)},
+        _repeats(part),
+    )
+    np.add.at(counts, tuple([places[one] for one in part.texts(name)] for name in ("observed", "predicted")), 1)
+    cells = [[f"{count / repeats:.1f}".removesuffix(".0") for count in row] for row in counts]
+    shares = ratio(counts, counts.sum(axis=1, keepdims=True))
     canvas.draw_matrix(axes, names, names, shares, "share of the true class", cells=cells)
-    axes.set(xlabel=f"predicted (accuracy {counts.trace() / counts.sum():.1%})", ylabel="true")
+    note = f"\ncounts are means of {repeats} repeats" if repeats > 1 else ""
+    axes.set(xlabel=f"predicted (accuracy {counts.trace() / counts.sum():.1%}){note}", ylabel="true")

@@ -1,25 +1,52 @@
 """Explaining a model from what its file holds, and explaining one prediction."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 import pyarrow as pa
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
-from muemo_cli.evaluate import explain_rows as rows_of
-from muemo_cli.evaluate.problem import feature_matrix
+from muemo_cli.evaluate.explanations import rows as rows_of
+from muemo_cli.evaluate.explanations.contributions import ShapleyValues, find_row
+from muemo_cli.evaluate.explanations.options import LEVELS, Question
+from muemo_cli.evaluate.options import Design
 from muemo_cli.evaluate.scoring import Row
+from muemo_cli.kinds import PREFIXES, SUFFIXES
 from muemo_cli.learn import importance
 from muemo_cli.learn.familiarity import Familiarity
 from muemo_cli.learn.linear import Stepwise
 from muemo_cli.learn.model import Head, Model, Target
 from muemo_cli.learn.music_guard import MusicGuard
 from muemo_cli.learn.pipeline import Pipeline, SideBySide
-from muemo_cli.messages import count, log
-from muemo_cli.tables.columns import numbers
-from muemo_cli.tables.ids import match_ids
+from muemo_cli.learn.predictions import model_inputs
+from muemo_cli.messages import log
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, split_names
+from muemo_cli.tables.files import PathLike
+from muemo_cli.tables.recipe import unreduced
+
+
+def is_model(source: object) -> TypeGuard[Model | PathLike]:
+    """True of a model, or of the name of a model file."""
+    return isinstance(source, Model) or _ends(source, ".muemo")
+
+
+def is_recording(source: object) -> TypeGuard[PathLike]:
+    """True of the name of an audio or MIDI file."""
+    return _ends(source, *SUFFIXES["audio"], *SUFFIXES["midi"])
+
+
+def _ends(source: object, *suffixes: str) -> bool:
+    return isinstance(source, str | Path) and str(source).lower().endswith(suffixes)
+
+
+def is_one_unrated_row(table: pa.Table, question: Question) -> bool:
+    """True if one row is meant, and the table has nothing but keys and features."""
+    if question.row is None and table.num_rows != 1:
+        return False
+    return all(name in (*KEYS, *BOOKKEEPING, "language") or name.startswith(PREFIXES) for name in table.column_names)
 
 
 class Part(NamedTuple):
@@ -58,7 +85,7 @@ def parts(model: Model, targets: Sequence[str]) -> list[Part]:
 
 def usual_values(model: Model) -> tuple[Array, Array]:
     """The centre and SD of each feature in training."""
-    if isinstance(model.guard, Familiarity) and model.about.get("learner") != "cnn":
+    if isinstance(model.guard, Familiarity) and not model.listens:
         return model.guard.centre, model.guard.spread
     if isinstance(model.guard, MusicGuard):
         scaler = getattr(model.heads[0].predictor, "kernel", model.guard).scaler
@@ -66,22 +93,24 @@ def usual_values(model: Model) -> tuple[Array, Array]:
     raise MuemoError("this model reads spectrograms, so it has no features to rank; `muemo show` describes it")
 
 
-def model_rows(model: Model, result: str | None, targets: Sequence[str], seed: int) -> tuple[str, list[Row]]:
+def model_rows(model: Model, question: Question, design: Design) -> tuple[str, list[Row]]:
     """The result asked for or else the one that suits the learner, and its rows."""
-    chosen, (centre, spread) = parts(model, targets), usual_values(model)
+    if question.row is not None:
+        raise UsageError("--row needs a table too: `muemo explain TABLE --model FILE --row ID`")
+    chosen, (centre, spread) = parts(model, split_names(design.target)), usual_values(model)
     fits = {part.target.name: fit for part in chosen if isinstance(fit := part.pipeline.predictor, Stepwise)}
     committee = any(rows_of.committee_shares(part.pipeline) for part in chosen)
-    result = result or ("equation" if fits else "modalities" if committee else "features")
+    result = question.result or ("equation" if fits else "modalities" if committee else "features")
     if result == "equation" and fits:
         return result, [row for name, fit in fits.items() for row in rows_of.equation_rows(name, fit)]
-    if result not in rows_of.LEVELS:
+    if result not in LEVELS:
         needs = "a stepwise model, or a table" if result == "equation" else "a labelled table, not a model"
         raise UsageError(f"--result {result} needs {needs}")
-    level, rows, known = rows_of.LEVELS[result], [], {}
+    level, rows, known = LEVELS[result], [], {}
     for part in chosen:
         pipeline, width = part.pipeline, len(centre)
         if id(pipeline.predictor) not in known:
-            known[id(pipeline.predictor)] = importance.effects(pipeline, centre, spread, seed)
+            known[id(pipeline.predictor)] = importance.effects(pipeline, centre, spread, design.seed)
         impurity, shares = importance.impurity(pipeline, width), rows_of.committee_shares(pipeline)
         kept = importance.used(pipeline, width) if pipeline.features else np.ones(width)
         groups = rows_of.gathered(rows_of.catalogue(model.features, pipeline), level, kept)
@@ -98,72 +127,25 @@ def model_rows(model: Model, result: str | None, targets: Sequence[str], seed: i
     return result, rows
 
 
-def model_features(model: Model, table: pa.Table) -> Array:
-    """Rows by the model's features."""
-    if missing := sorted(set(model.features) - set(table.column_names)):
-        raise MuemoError(f"the table lacks the model's features {listing(missing, 3)}; extract them as for training")
-    return feature_matrix(table, model.features)
-
-
-def find_row(table: pa.Table, wanted: str) -> int:
-    """The position of the one row with an id or, given `ID@SECONDS`, of its window at that time."""
-    if "id" not in table.column_names:
-        raise MuemoError("--row needs an id column; add one")
-    ids = table["id"].to_pylist()
-    known, name, time = list(dict.fromkeys(filter(None, ids))), wanted, None
-    if wanted not in known and "@" in wanted and {"start", "end"} <= set(table.column_names):
-        name, _, seconds = wanted.rpartition("@")
-        time = float(seconds) if seconds.replace(".", "", 1).isdecimal() else np.nan
-    if (meant := match_ids([name], known).get(name)) is None:
-        raise MuemoError(f"there is no usable row with the id '{name}'. {suggestion(name, known)}")
-    rows = np.flatnonzero(np.array(ids, dtype=object) == meant)
-    if time is not None:
-        rows = rows[(numbers(table, "start")[rows] <= time) & (time < numbers(table, "end")[rows])]
-        rows = rows[numbers(table, "start")[rows] == numbers(table, "start")[rows].max(initial=-np.inf)]
-    if len(rows) != 1:
-        raise MuemoError(
-            f"--row {wanted} fits {count(len(rows), 'row')}; name a window as {name}@SECONDS, "
-            "or keep one row with `muemo select`"
-        )
-    return int(rows[0])
-
-
-class Journey(NamedTuple):
-    """A pipeline's outputs on the way from the usual values of the features to one row's."""
-
-    usual: Array
-    row: Array
-    ends: Array
-    """The outputs at the start and at the end."""
-    moves: Array
-    """Features by outputs."""
-
-    @classmethod
-    def of(cls, pipeline: Pipeline, usual: Array, row: Array, seed: int) -> "Journey":
-        """Share out the difference that the row makes."""
-        return cls(usual, row, pipeline.predict(np.array([usual, row])), importance.shapley(pipeline, row, usual, seed))
-
-    def rows(
-        self, name: str, output: int, entries: Sequence[Row], level: str, scale: Target | None = None
-    ) -> list[Row]:
-        """One output's rows. If keeping it on its `scale` shortens the way, every contribution shrinks alike."""
-        ends, moves = self.ends[:, output], self.moves[:, output]
-        if scale is not None and not scale.classes and np.ptp(ends):
-            ends, moves = (kept := ends.clip(scale.low, scale.high)), moves * np.ptp(kept) / np.ptp(ends)
-        facts = {"value": self.row, "usual": self.usual, "baseline": ends[0], "prediction": ends[1]}
-        return rows_of.contribution_rows(name, entries, level, moves, facts)
-
-
-def model_prediction(model: Model, row: Array, targets: Sequence[str], level: str, seed: int) -> Iterator[Row]:
-    """What moved a model's ratings, or its winning class, for one row of its features."""
-    chosen, usual, journeys = parts(model, targets), usual_values(model)[0], {}
+def contribution_rows(model: Model, table: pa.Table, question: Question, design: Design) -> list[Row]:
+    """What moved a model's ratings, or its winning class, for one row of a table."""
+    if question.row is None and table.num_rows != 1:
+        raise UsageError("say which prediction to explain, with --row ID; for the model as a whole, give no table")
+    if question.result not in (None, *LEVELS):
+        raise UsageError(f"one prediction is explained by {listing(LEVELS)}")
+    chosen, usual = parts(model, split_names(design.target)), usual_values(model)[0]
+    place = 0 if question.row is None else find_row(table, question.row)
+    row = model_inputs(model, unreduced(table))[0][place]
     if not np.isfinite(row).any():
         raise MuemoError("that row has none of the model's features, so there is no prediction to explain")
     if model.guard.unfamiliar(row[None])[0]:
         log.warning("that row is unlike anything that the model was trained on")
+    identity = {"id": table["id"][place].as_py()} if "id" in table.column_names else {}
+    level, known, rows = LEVELS[question.result or "features"], {}, []
     for part in chosen:
-        if (key := id(part.pipeline.predictor)) not in journeys:
-            journeys[key] = Journey.of(part.pipeline, usual, row, seed)
-        winner = journeys[key].ends[1, part.columns].argmax()
+        if (key := id(part.pipeline.predictor)) not in known:
+            known[key] = ShapleyValues.of(part.pipeline, usual, row, design.seed)
+        winner = known[key].prediction[part.columns].argmax()
         entries = rows_of.catalogue(model.features, part.pipeline)
-        yield from journeys[key].rows(part.names[winner], part.columns[winner], entries, level, part.target)
+        rows += known[key].rows(part.names[winner], part.columns[winner], entries, level, part.target)
+    return [identity | one for one in rows]

@@ -3,25 +3,53 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pyarrow as pa
 
-from muemo_cli.api.show import list_features
 from muemo_cli.arrays import Array
+from muemo_cli.errors import MuemoError
+from muemo_cli.evaluate.explanations.options import LEVELS
 from muemo_cli.evaluate.feature_choice import families
-from muemo_cli.evaluate.scoring import Row
-from muemo_cli.kinds import PREFIXES
+from muemo_cli.evaluate.problem import Problem
+from muemo_cli.evaluate.scoring import Row, rows_as_table
+from muemo_cli.kinds import KINDS, PREFIXES
 from muemo_cli.learn.committee import Committee, modality_columns
 from muemo_cli.learn.linear import Stepwise
 from muemo_cli.learn.pipeline import Pipeline
 from muemo_cli.messages import log
-from muemo_cli.report.rankings import MEASURES
+from muemo_cli.tables.metadata import with_metadata
+from muemo_cli.tables.registry import Feature
 
-LEVELS = {"features": "feature", "families": "family", "elements": "element", "modalities": "modality"}
-"""Each result that ranks things, and the column that names them."""
+MEASURES = ("importance", "committee_share", "impurity", "effect", "contribution", "r", "beta")
+"""The columns that rows may be ranked by, the most telling first."""
+
+
+def result_table(rows: Sequence[Row], result: str, top: int | None, steps: Sequence[Row]) -> pa.Table:
+    """The first `top` of each ranking, as a table that has the `steps` of its input."""
+    if not rows:
+        raise MuemoError("the model uses no feature, so there is nothing to rank")
+    table = rows_as_table([row for row in rows if top is None or row.get("rank", 0) <= top])
+    return with_metadata(table, content="importance" if result in LEVELS else result, steps=steps)
+
+
+def output_names(problem: Problem) -> list[str]:
+    """A name for each rating, share or class."""
+    return [f"{problem.targets[0]}: {one}" for one in problem.classes] or problem.targets
+
+
+def panel_name(by: str, row: Row) -> str:
+    """The name of the column that --by adds to a row."""
+    return f"by_{by}" if by in row else by
+
+
+def registered(names: Sequence[str]) -> dict[str, Feature]:
+    """The registry's features, of the kinds that the names have."""
+    kinds = [kind for prefix, kind in KINDS.items() if any(name.startswith(f"{prefix}_") for name in names)]
+    return {feature.name: feature for kind in kinds for feature in kind.features()}
 
 
 def catalogue(features: Sequence[str], pipeline: Pipeline | None = None) -> list[Row]:
     """Each feature's family, musical element and modality. As in Wang et al. (2022), MFCCs are an element apart."""
-    family, elements = families(features), {row["name"]: row["element"] for row in list_features().to_pylist()}
+    family, elements = families(features), {name: feature.element for name, feature in registered(features).items()}
     modality = {name: name.partition("_")[0] if name.startswith(PREFIXES) else "other" for name in features}
     if pipeline and isinstance(pipeline.predictor, Committee):
         prefixes = pipeline.params.get("modalities")
@@ -85,15 +113,7 @@ def describe_equation(target: str, fit: Stepwise) -> str:
     """`valence = 3.1 + 0.42 audio_mode; F(1, 98) = 12.3, p = 0.0007`, with a caution."""
     if not fit.terms:
         return f"{fit.equation(target)}; no feature entered"
+    if np.isnan(fit.p):
+        return f"{fit.equation(target)}; the rows are not independent, so there is no F test"
     test = f"F({fit.df[0]}, {fit.df[1]}) = {fit.f:.2f}, p = {fit.p:.2g}"
     return f"{fit.equation(target)}; {test} (on the training rows, and not allowing for the search)"
-
-
-def contribution_rows(target: str, entries: Sequence[Row], level: str, moves: Array, facts: Row) -> list[Row]:
-    """What moved one prediction. In `facts`, an array has a value for each feature."""
-    rows = []
-    for about, own in gathered(entries, level, np.ones(len(entries))):
-        values = {name: fact[own[0]] for name, fact in facts.items() if np.ndim(fact) and level == "feature"}
-        same = {name: fact for name, fact in facts.items() if not np.ndim(fact)}
-        rows.append(about | {"contribution": moves[own].sum()} | values | same)
-    return ranked(target, rows)

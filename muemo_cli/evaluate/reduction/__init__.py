@@ -1,0 +1,1 @@
+"""Scaling a table's features or making them fewer, and recording how, so that each fold can do it again."""
