@@ -9,6 +9,8 @@ from muemo_cli.batch.extraction import jobs_by_kind, run_extraction
 from muemo_cli.batch.inputs import Media, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.features.audio.options import AudioOptions
+from muemo_cli.features.encoders.encoder import chosen_encoders, kind_of
+from muemo_cli.features.encoders.options import EncoderOptions
 from muemo_cli.features.options import BarCuts
 from muemo_cli.kinds import SUFFIXES
 from muemo_cli.options import keywords
@@ -18,7 +20,15 @@ from muemo_cli.tables.read import read_table
 
 
 @keywords
-def extract(paths: Media, *, audio: AudioOptions, cuts: BarCuts, labelling: Labelling, batch: BatchOptions) -> pa.Table:
+def extract(
+    paths: Media,
+    *,
+    audio: AudioOptions,
+    encoding: EncoderOptions,
+    cuts: BarCuts,
+    labelling: Labelling,
+    batch: BatchOptions,
+) -> pa.Table:
     """Features of recordings, MIDI files, lyrics and physiology, side by side by id.
 
     `bars` and `summarise` apply to audio and MIDI; beside them, lyrics and physiology are not cut up.
@@ -32,4 +42,7 @@ def extract(paths: Media, *, audio: AudioOptions, cuts: BarCuts, labelling: Labe
     settings |= {"audio": every | audio.given(), "midi": every}
     if cuts.summarise:
         settings["physio"] = {name: value for name, value in timed.items() if name not in ("window", "hop")}
+    for encoder in chosen_encoders(encoding):
+        kind = kind_of(encoder)
+        settings[kind] = {**settings[kind], "encoders": [*settings[kind].get("encoders", []), encoder]}
     return run_extraction("extract", jobs_by_kind(sources, settings), known, batch)

@@ -197,6 +197,8 @@ def refuse_shared_ids(sources: Iterable[Source]) -> None:
 def _suffix(name: str, known: Container[str]) -> str:
     """A name's extension in lower case: its last two, such as .edf.gz, if those are known together."""
     stem, last = os.path.splitext(name.lower())
+    if "." not in stem:
+        return last
     both = os.path.splitext(stem)[1] + last
     return both if both in known else last
 

@@ -30,6 +30,7 @@ _BODY = struct.Struct("<16sQQ")
 _NAMES, _DONE, _FAILED, _REMARK = b"n", b"d", b"f", b"r"
 _REMARK_KEY = bytes(16)
 _SYNC_SECONDS = 3.0
+_JSON = json.JSONEncoder(default=lambda array: array.tolist())
 
 
 class Packed(NamedTuple):
@@ -47,7 +48,7 @@ def pack(rows: Rows) -> Packed:
     values = np.asarray(rows.values, dtype="<f8").reshape(len(rows.values), len(rows.names))
     if any(len(cells) != len(values) for cells in rows.fields.values()):
         raise ValueError("a field does not have one value for each row")
-    fields = json.dumps(rows.fields, default=lambda array: array.tolist()).encode()
+    fields = _JSON.encode(rows.fields).encode()
     failed = any(rows.fields.get("error", ()))
     return Packed(sys.intern("\0".join(rows.names)), len(values), fields, values.tobytes(), failed)
 
@@ -84,6 +85,11 @@ class Journal:
         self._write(self._header, 0)
         if remark != self.remark:
             self._append(_REMARK_KEY, _REMARK, remark.encode())
+
+    @property
+    def size(self) -> int:
+        """Its length in bytes."""
+        return self._end
 
     def has(self, key: bytes, *, or_failed: bool = True) -> bool:
         """True if there is a result for `key`."""

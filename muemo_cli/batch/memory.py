@@ -6,7 +6,6 @@ answer from every command.
 
 import os
 import struct
-import tempfile
 import weakref
 from contextlib import suppress
 from numbers import Real
@@ -39,6 +38,8 @@ def kind_held(thing: object) -> str | None:
 
 def held_source(name: str, thing: Any, kind: str) -> Source:
     """A source for an object. Its file lasts as long as its `path`."""
+    import tempfile
+
     suffix, write = {"audio": (".wav", _write_sound), "midi": (".mid", _write_score)}[kind]
     try:
         descriptor, file = tempfile.mkstemp(f"-muemo{suffix}")

@@ -5,7 +5,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 _LOG_SECONDS = 300
 """How often progress is reported to a log, where there is no bar."""
+_HELD_BYTES = 2**24
+"""Results up to this size are read from the journal once, and held."""
 
 
 class _Task(NamedTuple):
@@ -52,6 +54,10 @@ class _Results:
 
     def __iter__(self) -> Iterator[tuple[Source, Rows]]:
         return ((task.source, self.journal.rows(task.key)) for task in self.tasks)
+
+
+def _results(journal: Journal, tasks: Sequence[_Task]) -> Iterable[tuple[Source, Rows]]:
+    return list(_Results(journal, tasks)) if journal.size < _HELD_BYTES else _Results(journal, tasks)
 
 
 def run_jobs(jobs: Sequence[Job], options: BatchOptions) -> list[pa.Table]:
@@ -80,7 +86,7 @@ def run_jobs(jobs: Sequence[Job], options: BatchOptions) -> list[pa.Table]:
                 saved = sum(journal.has(task.key) for task in tasks)
                 log.warning("stopped with %s of %s saved; add --resume to go on", saved, count(len(tasks), "file"))
             raise
-        results = [_Results(journal, [task for task in tasks if task.job == number]) for number in range(len(jobs))]
+        results = [_results(journal, [task for task in tasks if task.job == number]) for number in range(len(jobs))]
         tables = [rows_table(own, scratch=str(output.parent) if output else None) for own in results]
         if shard:
             record = shard_record(shard, [job.sources for job in jobs], results, digest(b"".join(settings)))
