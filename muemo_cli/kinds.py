@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -22,12 +22,12 @@ class Kind(NamedTuple):
 
     def job(self, sources: Sequence["Source"], **settings: Any) -> "Job":
         """The work of measuring `sources`. The job's own `settings`, given here, make the same features again."""
-        made: Job = resolve_name(f"{self.home}:job")(sources, **settings)
+        made: Job = import_module(self.home).job(sources, **settings)
         return made
 
     def features(self) -> list["Feature"]:
         """Its part of the registry."""
-        return list(resolve_name(f"{self.home}:features")())
+        return list(import_module(self.home).features())
 
 
 _AUDIO = (

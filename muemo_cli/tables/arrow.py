@@ -2,6 +2,7 @@
 
 Where pandas is installed, Arrow imports it in `pa.array`, `pa.scalar` and `to_numpy`, and in whatever converts a Python
 value for itself, such as `take([0])` or `from_pylist`. That costs more than `classify-film` spends on a cue.
+The usual cases also avoid `cast`, which loads `pyarrow.compute`.
 """
 
 from collections.abc import Iterable
@@ -25,27 +26,32 @@ def arrow_array(values: Iterable[Any], type: pa.DataType | None = None, *, mask:
         cells = values.tolist() if isinstance(values, np.ndarray) else list(values)
         if missing is not None:
             cells = [None if masked else cell for cell, masked in zip(cells, missing.tolist(), strict=True)]
-        if (array := _cells(cells)) is None:
+        if (array := _cells(cells, floats=type == pa.float64())) is None:
             return pa.array(cells, type)
+    if type is not None and array.null_count == len(array):
+        return pa.nulls(len(array), type)
     return array if type in (None, array.type) else array.cast(type)
 
 
 def numpy_array(column: pa.Array | pa.ChunkedArray) -> Array:
     """Like `to_numpy`, for numbers and booleans: a column with nulls becomes floats with NaN. It may be read-only."""
-    if pa.types.is_null(column.type) or column.null_count:
-        column = column.cast(pa.float64(), safe=False)
+    if pa.types.is_null(column.type):
+        return np.full(len(column), np.nan)
+    if not pa.types.is_primitive(column.type) or pa.types.is_temporal(column.type):
+        raise TypeError(f"{column.type} is not a type of number")
     if isinstance(column, pa.ChunkedArray):
         column = pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)])
     if pa.types.is_boolean(column.type):
-        return _unpacked(column, 1)
-    kind = "f" if pa.types.is_floating(column.type) else "i" if pa.types.is_signed_integer(column.type) else "u"
-    dtype = np.dtype(f"{kind}{column.type.byte_width}")
-    values = np.frombuffer(column.buffers()[1] or b"", dtype, column.offset + len(column))[column.offset :]
-    values.flags.writeable = False
-    return np.where(_unpacked(column, 0), values, np.nan) if column.null_count else values
+        values = _unpacked(column, 1)
+    else:
+        kind = "f" if pa.types.is_floating(column.type) else "i" if pa.types.is_signed_integer(column.type) else "u"
+        dtype = np.dtype(f"{kind}{column.type.byte_width}")
+        values = np.frombuffer(column.buffers()[1] or b"", dtype, column.offset + len(column))[column.offset :]
+        values.flags.writeable = False
+    return np.where(_unpacked(column, 0), values, np.float64("nan")) if column.null_count else values
 
 
-def _cells(cells: list[Any]) -> pa.Array | None:
+def _cells(cells: list[Any], *, floats: bool) -> pa.Array | None:
     """None unless the cells are all text, all booleans or all numbers."""
     kinds = set(map(type, cells))
     missing = np.array([cell is None for cell in cells], dtype=bool) if type(None) in kinds else None
@@ -57,7 +63,7 @@ def _cells(cells: list[Any]) -> pa.Array | None:
     if kinds <= {bool, np.bool_}:
         return _numbers(np.array(cells, dtype=bool), missing)
     if bool not in kinds and all(issubclass(kind, int | float | np.number) for kind in kinds):
-        whole = all(issubclass(kind, int | np.integer) for kind in kinds)
+        whole = not floats and all(issubclass(kind, int | np.integer) for kind in kinds)
         filled = [0 if cell is None else cell for cell in cells]
         return _numbers(np.array(filled, dtype=np.int64 if whole else np.float64), missing)
     return None
