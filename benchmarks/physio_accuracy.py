@@ -14,7 +14,7 @@ from benchmarks.harness import data_folder, print_table
 from benchmarks.physio_signals import DISTURBANCES, RHYTHMS, disturbed, heart
 from muemo_cli.arrays import Array
 from muemo_cli.features.physio.breathing import Breathing
-from muemo_cli.features.physio.filters import BANDS
+from muemo_cli.features.physio.features import BANDS
 from muemo_cli.features.physio.heart import Heart
 from muemo_cli.tables.columns import numbers
 

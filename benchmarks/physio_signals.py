@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.features.physio.filters import Band, band_pass
+from muemo_cli.features.physio.features import Band
+from muemo_cli.features.physio.filters import band_pass
 
 DISTURBANCES = ("none", "movement", "long movement", "dropouts", "wander", "hiss", "fading")
 RHYTHMS = ("sinus", "ectopic", "bigeminy", "fibrillation", "dicrotic", "slow", "fast")
+DRIFTS = ("walk", "smooth", "very smooth", "AC-coupled", "pink", "low-passed hiss")
 _MOVEMENT = {"ppg": Band(0.3, 4.0), "ecg": Band(0.5, 15.0), "respiration": Band(0.1, 1.5)}
 
 
@@ -42,6 +44,18 @@ def disturbed(samples: Array, rate: float, role: str, kind: str, rng: np.random.
     if kind == "fading":
         return (samples - np.median(samples)) * np.exp(0.6 * noise(Band(0.01, 0.15)))
     return samples
+
+
+def drift(kind: str, role: str, seconds: float, rate: float, rng: np.random.Generator) -> Array:
+    """What a sensor that touches nobody might give: one of `DRIFTS`, at a speed near that of the role's rhythm."""
+    speed, noise = 0.3 if role == "respiration" else 1.5, rng.standard_normal(int(seconds * rate))
+    if kind == "pink":
+        spectrum = np.fft.rfft(noise)
+        noise = np.fft.irfft(spectrum / np.sqrt(np.arange(1, len(spectrum) + 1)), len(noise))
+    elif kind != "low-passed hiss":
+        noise = np.cumsum(noise)
+    band = Band(speed / 6 if kind == "AC-coupled" else 0, speed / 2 if kind == "very smooth" else speed)
+    return noise if kind == "walk" else band_pass(noise, rate, band)
 
 
 def heart(rhythm: str, seconds: float, rate: float, rng: np.random.Generator) -> tuple[Array, Array, Array]:
@@ -79,12 +93,12 @@ def heart(rhythm: str, seconds: float, rate: float, rng: np.random.Generator) ->
 
 
 def write_acq(
-    path: Path, channels: Mapping[str, Array], rate: float, markers: Sequence[tuple[float, str]] = ()
+    path: Path, channels: Mapping[str, Array], rate: float, markers: Sequence[tuple[float, str]] = (), version: int = 36
 ) -> None:
-    """Channels of equal length as 16-bit samples, in the layout of AcqKnowledge 3.5."""
+    """Channels of equal length as 16-bit samples, in the layout of AcqKnowledge 3.5, with no journal."""
     scales = [max(float(np.abs(samples).max()), 1e-9) / 32000 for samples in channels.values()]
     with path.open("wb") as file:
-        file.write(struct.pack("<hiihhhd", 0, 36, 2000, len(channels), 0, 0, 1000 / rate).ljust(2000, b"\0"))
+        file.write(struct.pack("<hiihhhd", 0, version, 2000, len(channels), 0, 0, 1000 / rate).ljust(2000, b"\0"))
         for number, ((name, samples), scale) in enumerate(zip(channels.items(), scales, strict=True)):
             fields = (256, number, name.encode(), 0, 0, 0, 1, b"", len(samples), scale, 0, number, 0)
             file.write(struct.pack("<ih40sihdd20siddhh", *fields).ljust(256, b"\0"))

@@ -1,6 +1,8 @@
 """A recording's signals with their beats, breaths, responses, faults and epochs, for checking by eye."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from muemo_cli.errors import UsageError
 from muemo_cli.features.physio.extractor import Cut
+from muemo_cli.features.physio.sessions import Session
 from muemo_cli.features.physio.signals import Signal
 from muemo_cli.report.figures.saving import save_figure
+from muemo_cli.tables.files import check_output
 from muemo_cli.tables.times import Span
 
 _LABELS = {"ppg": "pulse", "ecg": "ECG", "respiration": "respiration", "eda": "skin conductance\n(µS)"}
@@ -20,12 +25,45 @@ _WAVE, _EVENT, _EPOCH, _BASELINE, _LOST = "#33475b", "#d55e00", "#56b4e9", "#999
 _COLUMNS = 3000
 _CLOSE_UP_SECONDS = 20.0
 _MOST_NAMES = 40
+_PICTURES = (".png", ".pdf", ".svg")
 
 
-def draw_session(title: str, signals: Mapping[str, Signal], cuts: Sequence[Cut], path: Path) -> None:
-    """Each signal from end to end, with the rate of its cycles below, and a close-up of the first epoch beside it."""
-    letters = title + "".join(cut.epoch.id for cut in cuts)
-    save_figure(lambda: _figure(title, signals, cuts), letters, path, dpi=110)
+@dataclass(frozen=True)
+class SessionPlots:
+    """Draws each session: to the file that was named, beside it if there are several, or into a folder."""
+
+    target: Path
+    several: bool
+
+    @classmethod
+    def checked(cls, target: Path, sessions: Sequence[Session]) -> "SessionPlots":
+        """Stops unless every session's picture can be written."""
+        if target.suffix.lower() not in _PICTURES:
+            if target.suffix and not target.is_dir():
+                raise UsageError("--plot takes a folder, or a file that ends in .png, .pdf or .svg")
+            try:
+                target.mkdir(exist_ok=True)
+            except OSError as error:
+                raise UsageError(f"cannot make the folder {target}: {error.strerror}") from error
+        plots = cls(target.absolute(), len(sessions) > 1)
+        paths = [plots.path(session) for session in sessions]
+        if len(set(paths)) < len(paths):
+            raise UsageError("two recordings would share one picture; plot them in separate runs")
+        check_output(paths[0], (session.path for session in sessions))
+        return plots
+
+    def path(self, session: Session) -> Path:
+        """Where a session's picture goes."""
+        name = re.sub(r"[/\\]", "_", session.id)
+        if self.target.suffix.lower() not in _PICTURES:
+            return self.target / f"{name}.png"
+        return self.target.with_stem(f"{self.target.stem}-{name}") if self.several else self.target
+
+    def __call__(self, session: Session, signals: Mapping[str, Signal], cuts: Sequence[Cut]) -> None:
+        """Each signal from end to end, with the rate of its cycles below, and a close-up of the first epoch."""
+        if signals:
+            letters = session.id + "".join(cut.epoch.id for cut in cuts)
+            save_figure(lambda: _figure(session.id, signals, cuts), letters, self.path(session), dpi=110)
 
 
 def _figure(title: str, signals: Mapping[str, Signal], cuts: Sequence[Cut]) -> Figure:

@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from muemo_cli.arrays import Array, ratio
 from muemo_cli.messages import count
-from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, float_column, is_numeric, numbers
+from muemo_cli.tables.arrow import arrow_array
+from muemo_cli.tables.cells import is_numeric
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, float_column, numbers
 from muemo_cli.tables.join import row_keys
 from muemo_cli.tables.rows import arrange
 
@@ -20,7 +22,7 @@ def average_participants(table: pa.Table) -> pa.Table:
     Text stays where everybody's is the same. The rows of recordings that failed follow, as they are.
     """
     lost = failed(table)
-    heard, failures = table.filter(pa.array(~lost)), table.filter(pa.array(lost))
+    heard, failures = table.filter(arrow_array(~lost)), table.filter(arrow_array(lost))
     if not heard.num_rows:
         return table
     keys = [key for key in ("id", "start", "end") if key in table.column_names]
@@ -31,7 +33,7 @@ def average_participants(table: pa.Table) -> pa.Table:
     pairs, hearing = np.unique(np.column_stack([excerpt, people]), axis=0, return_inverse=True)
     hearing, first = hearing.ravel(), np.unique(excerpt, return_index=True)[1]
     listeners = np.bincount(pairs[:, 0])
-    columns = {key: heard[key].take(first) for key in keys} | {"participants": pa.array(listeners)}
+    columns = {key: heard[key].take(first) for key in keys} | {"participants": arrow_array(listeners)}
     lacking: list[Counter[str]] = [Counter() for _ in place]
     for name in table.column_names:
         if name in (*KEYS, *BOOKKEEPING, *_PERSONAL):
@@ -47,7 +49,7 @@ def average_participants(table: pa.Table) -> pa.Table:
     notes = [
         "; ".join(f"no {name} from {count(n, 'participant')}" for name, n in own.items()) or None for own in lacking
     ]
-    columns |= {"notes": pa.array(notes, pa.string())}
+    columns |= {"notes": arrow_array(notes, pa.string())}
     rest = failures.select([*keys, "path", "error"])
     averaged = pa.concat_tables([pa.table(columns), rest.replace_schema_metadata(None)], promote_options="default")
     return arrange(averaged).replace_schema_metadata(table.schema.metadata)

@@ -1,99 +1,145 @@
-"""Finding heartbeats in a pulse wave or an ECG, of either polarity."""
+"""Finding heartbeats in a pulse wave or an ECG, of either polarity.
+
+A candidate's strength is its height as a share of that of the beats around it, so a usual beat has 1. The thresholds
+and weights were set by trial on the recordings and disturbances of benchmarks/physio_accuracy.py.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import find_peaks
 
 from muemo_cli.arrays import Array
-from muemo_cli.features.physio.cycles import best_sequence, likeness, periods
-from muemo_cli.features.physio.filters import Band, band_pass, moving_mean, peaks, slowed, typical_height, vertices
+from muemo_cli.features.physio.cycles import best_sequence, periods, template_correlation
+from muemo_cli.features.physio.features import Band
+from muemo_cli.features.physio.filters import band_pass, downsample, local_mean, refine_peaks, typical_height
 
-_BLOCK_SECONDS = 1.6
-"""Long enough to hold a beat."""
+SLOWEST_PERIOD = 1.6
+"""Seconds. Heights are compared in blocks of this length, each of which should hold a beat."""
+DICROTIC_SECONDS = 0.42
+"""The dicrotic wave rises as ejection ends, within this time of the upstroke. A later rise is another beat."""
+_T_WAVE_SECONDS = 0.32
+"""A T wave follows its QRS complex within this time."""
+_REFRACTORY_SECONDS = 0.25
+"""A heart cannot beat again any sooner."""
+_PERIODS = {"shortest": 0.27, "longest": 2.0, "usual": 0.75}
+"""Seconds: 220, 30 and 80 beats a minute."""
+
+_PULSE_RATE, _ECG_RATE, _RHYTHM_RATE = 40.0, 125.0, 20.0
+"""The lowest rates that still time an upstroke, a QRS complex and the rhythm as a whole."""
+_WEAKEST_PULSE, _WEAKEST_QRS = 0.06, 0.15
+"""The least strength of a candidate. An early beat ejects little blood, but its QRS complex keeps its size."""
+_PULSE_SHAPE, _QRS_SHAPE = np.linspace(-0.2, 0.4, 16), np.linspace(-0.2, 0.2, 33)
+"""The times around a beat at which its shape is compared with its neighbours'."""
+_TEMPLATE_BEATS = 60
+"""On either side: enough for the mean shape to outlast a bout of movement."""
+_CLEAR_CORRELATION, _CLEAR_STRENGTH = 0.85, 0.2
+"""A lone upstroke with this shape and strength is a beat, whenever it comes."""
+_QRS_HALF_SECONDS = 0.06
+_QRS_HZ = 6.5
+"""The mean frequency of a QRS complex is above this, and that of a T wave below."""
+_QUIET_LINE = 1 / 6
+"""The most that the energy between beats may be, as a share of a complex's, for that to stand clear."""
+
+_NEUTRAL_STRENGTH, _FULL_STRENGTH, _STRENGTH_WEIGHT = 0.35, 0.8, 3
+"""Height counts for a candidate above the first. It counts no more past the second, since movement is tall too."""
+_NEUTRAL_CORRELATION, _WORST_CORRELATION, _CORRELATION_WEIGHT = 0.8, 0.3, 2
+"""Shape counts against a candidate below the first. It counts no more past the second, since ectopic beats differ."""
+_CERTAINTY_WEIGHT = 6
+"""Outweighs the cost of the short and the long interval around an early beat."""
+_STRICTNESS, _INERTIA = 2.5, 3.0
+"""Higher than for breaths, since the heart keeps better time. See `best_sequence` and `periods`."""
+_TALLEST = 1.3
+"""Heights are cut here before the period is sought, so that one jolt does not decide it."""
+_NEARLY_AS_HIGH = 0.6
 
 
 class Beats(NamedTuple):
     """Heartbeats, and the filtered wave that they were found in."""
 
     times: Array
-    likeness: Array
+    correlation: Array
     """Each beat's correlation with the beats around it."""
-    rivals: Array
+    skipped_peaks: Array
     """How many peaks nearly as high were passed over since the beat before."""
     wave: Array
+    unfiltered: Array
     rate: float
 
 
 def pulse_beats(samples: Array, rate: float, band: Band) -> Beats:
     """The steepest point of each upstroke of a photoplethysmogram."""
-    samples, rate = slowed(samples, rate, max(40.0, 4 * band.high))
+    samples, rate = downsample(samples, rate, max(_PULSE_RATE, 4 * band.high))
     wave = band_pass(samples, rate, band)
     slope = np.gradient(wave)
     # A pulse rises faster than it falls. If it does not, the sensor reports light rather than blood.
     sign = _polarity(slope, rate)
     wave, slope = sign * wave, sign * slope
     rising = _relative(np.maximum(slope, 0), rate)
-    found = peaks(rising)
-    found = found[rising[found] > 0.06]
+    found = find_peaks(rising, height=_WEAKEST_PULSE)[0]
     if len(found) < 3:
-        return _none(wave, rate)
-    strength, positions = rising[found], vertices(slope, found)
-    alike = _likeness(slope, positions, np.linspace(-0.2, 0.4, 16) * rate, strength)
-    certain = (alike > 0.85) & (strength > 0.2) & _alone(positions, strength, 0.42 * rate)
-    return _chosen(positions / rate, strength, alike, certain, rising, wave, rate)
+        return Beats(*np.empty((3, 0)), wave, samples, rate)
+    strength, positions = rising[found], refine_peaks(slope, found)
+    correlation = _template_correlation(slope, positions, _PULSE_SHAPE * rate, strength)
+    clear = (correlation > _CLEAR_CORRELATION) & (strength > _CLEAR_STRENGTH)
+    certain = clear & _alone(positions, strength, DICROTIC_SECONDS * rate)
+    return Beats(*_chosen(positions / rate, strength, correlation, certain, rising, rate), wave, samples, rate)
 
 
 def ecg_beats(samples: Array, rate: float, band: Band) -> Beats:
     """The main peak of each QRS complex."""
-    samples, rate = slowed(samples, rate, max(125.0, 4 * band.high))
+    samples, rate = downsample(samples, rate, max(_ECG_RATE, 4 * band.high))
     wave = band_pass(samples, rate, band)
     wave *= _polarity(wave, rate)
-    power = moving_mean(moving_mean(wave**2, round(0.04 * rate)), round(0.025 * rate))
+    # Means over 80 and then 50 ms join the lobes of a complex into one peak.
+    power = local_mean(local_mean(wave**2, round(0.04 * rate)), round(0.025 * rate))
     energy = _relative(np.sqrt(np.maximum(power, 0)), rate)
-    found = peaks(energy)
-    found = found[energy[found] > 0.15]
+    found = find_peaks(energy, height=_WEAKEST_QRS)[0]
     if len(found) < 3:
-        return _none(wave, rate)
-    strength = energy[found]
-    near = np.clip(found[:, None] + np.arange(-round(0.06 * rate), round(0.06 * rate) + 1), 1, len(wave) - 2)
-    positions = np.maximum.accumulate(vertices(wave, near[np.arange(len(near)), wave[near].argmax(axis=1)]))
-    alike = _likeness(wave, positions, np.linspace(-0.2, 0.2, 33) * rate, strength)
-    # A sharp complex alone on a quiet line is a beat whatever its shape. T waves are slower.
-    hertz = np.diff(wave[near]).std(axis=1) / (wave[near].std(axis=1) + 1e-30) * rate / (2 * np.pi)
-    around = np.clip(found[:, None] + (np.linspace(-1, 1, 21) * rate).astype(int), 0, len(wave) - 1)
-    quiet = np.sort(energy[around], axis=1)[:, 8] < strength / 6
-    certain = quiet & (hertz > 6.5) & _alone(positions, strength, 0.32 * rate)
-    return _chosen(positions / rate, strength, alike, certain, energy**2, wave, rate)
+        return Beats(*np.empty((3, 0)), wave, samples, rate)
+    strength, half = energy[found], round(_QRS_HALF_SECONDS * rate)
+    complexes = np.clip(found[:, None] + np.arange(-half, half + 1), 1, len(wave) - 2)
+    tops = complexes[np.arange(len(complexes)), wave[complexes].argmax(axis=1)]
+    positions = np.maximum.accumulate(refine_peaks(wave, tops))
+    correlation = _template_correlation(wave, positions, _QRS_SHAPE * rate, strength)
+    # A sharp complex alone on a quiet line is a beat whatever its shape.
+    hertz = np.diff(wave[complexes]).std(axis=1) / (wave[complexes].std(axis=1) + 1e-30) * rate / (2 * np.pi)
+    second_around = np.clip(found[:, None] + (np.linspace(-1, 1, 21) * rate).astype(int), 0, len(wave) - 1)
+    between_beats = np.sort(energy[second_around], axis=1)[:, 8]  # a little under the median of the 21
+    sharp = (between_beats < _QUIET_LINE * strength) & (hertz > _QRS_HZ)
+    certain = sharp & _alone(positions, strength, _T_WAVE_SECONDS * rate)
+    return Beats(*_chosen(positions / rate, strength, correlation, certain, energy**2, rate), wave, samples, rate)
 
 
 def _chosen(
-    times: Array, strength: Array, alike: Array, certain: Array, pulses: Array, wave: Array, rate: float
-) -> Beats:
-    """The candidates that make the best rhythm. Those that are `certain` are kept however early they come."""
-    pulses, slow_rate = slowed(np.minimum(pulses, 1.3), rate, 20.0)
-    period = periods(pulses, slow_rate, times, shortest=0.27, longest=2.0, usual=0.75, inertia=3.0)
-    evidence = 3 * (np.minimum(strength, 0.8) - 0.35) + 2 * (np.maximum(alike, 0.3) - 0.8) + 6 * certain
-    kept = best_sequence(times, evidence, period, strictness=2.5, refractory=0.25)
-    rivals = np.diff(np.cumsum(strength > 0.6)[kept], prepend=0) - (strength[kept] > 0.6)
-    return Beats(times[kept], alike[kept], rivals, wave, rate)
+    times: Array, strength: Array, correlation: Array, certain: Array, pulses: Array, rate: float
+) -> tuple[Array, Array, Array]:
+    """The first fields of `Beats` for the candidates that make the best rhythm. The `certain` ones are always kept."""
+    pulses, slow_rate = downsample(np.minimum(pulses, _TALLEST), rate, _RHYTHM_RATE)
+    period = periods(pulses, slow_rate, times, inertia=_INERTIA, **_PERIODS)
+    evidence = _STRENGTH_WEIGHT * (np.minimum(strength, _FULL_STRENGTH) - _NEUTRAL_STRENGTH)
+    evidence += _CORRELATION_WEIGHT * (np.maximum(correlation, _WORST_CORRELATION) - _NEUTRAL_CORRELATION)
+    evidence += _CERTAINTY_WEIGHT * certain
+    kept = best_sequence(times, evidence, period, strictness=_STRICTNESS, refractory=_REFRACTORY_SECONDS)
+    high = strength > _NEARLY_AS_HIGH
+    skipped_peaks = np.diff(np.cumsum(high)[kept], prepend=0) - high[kept]
+    return times[kept], correlation[kept], skipped_peaks
 
 
-def _none(wave: Array, rate: float) -> Beats:
-    return Beats(np.empty(0), np.empty(0), np.empty(0), wave, rate)
-
-
-def _likeness(shape: Array, positions: Array, offsets: Array, strength: Array) -> Array:
-    return likeness(shape, positions, offsets, np.minimum(strength, 1 / strength) ** 3, reach=60)
+def _template_correlation(shape: Array, positions: Array, offsets: Array, strength: Array) -> Array:
+    """Candidates of the usual height make the template; far weaker or taller ones hardly count in it."""
+    weights = np.minimum(strength, 1 / strength) ** 3
+    return template_correlation(shape, positions, offsets, weights, reach=_TEMPLATE_BEATS)
 
 
 def _relative(heights: Array, rate: float) -> Array:
     """Heights as a share of that of the beats around them."""
-    return heights / typical_height(heights, int(_BLOCK_SECONDS * rate), 3, np.arange(len(heights)))
+    return heights / typical_height(heights, int(SLOWEST_PERIOD * rate), 3, np.arange(len(heights)))
 
 
 def _polarity(wave: Array, rate: float) -> int:
     """1 if the wave usually goes further up than down, and otherwise -1."""
-    starts = np.arange(0, len(wave), int(_BLOCK_SECONDS * rate))
+    starts = np.arange(0, len(wave), int(SLOWEST_PERIOD * rate))
     return 1 if np.median(np.maximum.reduceat(wave, starts) + np.minimum.reduceat(wave, starts)) >= 0 else -1
 
 

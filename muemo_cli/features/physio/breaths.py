@@ -3,17 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import find_peaks
 
 from muemo_cli.arrays import Array
-from muemo_cli.features.physio.cycles import best_sequence, likeness, periods
+from muemo_cli.features.physio.cycles import best_sequence, periods, template_correlation
+from muemo_cli.features.physio.features import Band
 from muemo_cli.features.physio.filters import (
-    Band,
     band_pass,
-    moving_mean,
+    downsample,
+    local_mean,
     moving_quantile,
-    slowed,
+    refine_peaks,
     typical_height,
-    vertices,
 )
 
 _SMOOTHINGS = 0.25 * 2.0 ** np.arange(5)
@@ -27,9 +28,10 @@ class Breaths(NamedTuple):
     times: Array
     depth: Array
     """The rise to each peak from the lowest point since the peak before."""
-    likeness: Array
+    correlation: Array
     """Each breath's correlation with the breaths around it."""
     wave: Array
+    unfiltered: Array
     hiss: Array
     """The size that the wave would have if the sensor gave only white noise."""
     rate: float
@@ -37,31 +39,32 @@ class Breaths(NamedTuple):
 
 def find_breaths(samples: Array, rate: float, band: Band) -> Breaths:
     """The end of each inhalation."""
-    samples, rate = slowed(samples, rate, max(10.0, 4 * band.high))
+    samples, rate = downsample(samples, rate, max(10.0, 4 * band.high))
     wave = band_pass(samples, rate, band, order=4)
     hiss = np.abs(np.diff(np.pad(samples, 1, mode="edge"), 2)) * np.sqrt(min(1.0, 2 * band.high / rate) / 6)
     every = np.arange(len(wave))
-    steady = wave - moving_mean(wave, int(4 * rate))
-    pulses, slow_rate = slowed(np.clip(steady / _typical(np.abs(steady), rate, every), -1.2, 1.2), rate, 5.0)
+    steady = wave - local_mean(wave, int(4 * rate))
+    pulses, slow_rate = downsample(np.clip(steady / _typical(np.abs(steady), rate, every), -1.2, 1.2), rate, 5.0)
     period = periods(pulses, slow_rate, every / rate, shortest=1.1, longest=15.0, usual=3.6, inertia=1.0)
     period = _shortened(period, wave, rate)
     smooth = _smoothed(wave, rate, 2.7 / period)
     found, strength = _candidates(smooth, np.median(period) * rate, 0.05)
     if len(found) < 2:
-        return Breaths(np.empty(0), np.empty(0), np.empty(0), wave, hiss, rate)
-    times = vertices(smooth, found) / rate
+        return Breaths(np.empty(0), np.empty(0), np.empty(0), wave, samples, hiss, rate)
+    times = refine_peaks(smooth, found) / rate
     evidence = 4 * (np.minimum(strength, 0.8) - 0.18)
     kept = best_sequence(times, evidence, period[found], strictness=2.0, refractory=0.8)
     found = found[kept]
     troughs = np.minimum.reduceat(wave[: found[-1] + 1], np.r_[0, found[:-1]])
     around = np.outer(period[found] * rate, np.linspace(-0.5, 0.5, 15))
-    alike = likeness(wave, times[kept] * rate, around, np.ones(len(found)), reach=15)
-    return Breaths(times[kept], wave[found] - troughs, alike, wave, hiss, rate)
+    correlation = template_correlation(wave, times[kept] * rate, around, np.ones(len(found)), reach=15)
+    return Breaths(times[kept], wave[found] - troughs, correlation, wave, samples, hiss, rate)
 
 
 def _candidates(wave: Array, period: float, weakest: float) -> tuple[Array, Array]:
     """The peaks, and their prominence as a share of that of the breaths around them. `period` is in samples."""
-    found, prominence = _prominent_peaks(wave)
+    found, measures = find_peaks(wave, prominence=0)
+    prominence = measures["prominences"]
     spikes, block = np.zeros(len(wave)), int(1.3 * period)
     spikes[found] = prominence
     # Shallow breaths are judged against their neighbours, but not the ripple in a held breath.
@@ -93,27 +96,3 @@ def _smoothed(wave: Array, rate: float, cutoff: Array) -> Array:
     for index in range(int(place.min()), int(np.ceil(place.max())) + 1):
         smooth += np.maximum(1 - np.abs(place - index), 0) * band_pass(wave, rate, Band(0, _SMOOTHINGS[index]))
     return smooth
-
-
-def _prominent_peaks(wave: Array) -> tuple[Array, Array]:
-    """Each peak, and how far the wave must fall from it, on its shallower side, before it climbs any higher."""
-    rising = np.diff(wave) > 0
-    found = np.flatnonzero(rising[:-1] & ~rising[1:]) + 1
-    if not len(found):
-        return found, np.empty(0)
-    heights = wave[found].tolist()
-    valleys = np.minimum.reduceat(wave, np.r_[0, found]).tolist()
-    left, right = _falls(heights, valleys[:-1]), _falls(heights[::-1], valleys[:0:-1])[::-1]
-    return found, np.minimum(left, right)
-
-
-def _falls(heights: list[float], valleys: list[float]) -> list[float]:
-    """For each peak, the drop to the lowest valley since the last higher peak."""
-    falls: list[float] = []
-    higher: list[tuple[float, float]] = []
-    for height, valley in zip(heights, valleys, strict=True):
-        while higher and higher[-1][0] <= height:
-            valley = min(valley, higher.pop()[1])
-        higher.append((height, valley))
-        falls.append(height - valley)
-    return falls

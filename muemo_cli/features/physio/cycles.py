@@ -10,8 +10,8 @@ from operator import add
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from muemo_cli.arrays import Array
-from muemo_cli.features.physio.filters import moving_mean
+from muemo_cli.arrays import Array, autocorrelation
+from muemo_cli.features.physio.filters import local_mean
 
 _PERIODS_TRIED = 72
 _PREDECESSORS = 10
@@ -28,13 +28,12 @@ def periods(
     size, hop = int(4 * longest * rate), int(1.5 * longest * rate)
     frames = sliding_window_view(np.pad(pulses - pulses.mean(), size // 2 + 1), size)[::hop]
     frames = (frames - frames.mean(axis=1, keepdims=True)) * np.hanning(size) ** 0.5
-    spectra = np.fft.rfft(frames, 1 << (size + size // 4).bit_length())
-    correlation = np.fft.irfft(spectra.real**2 + spectra.imag**2)
+    correlation = np.nan_to_num(autocorrelation(frames, int(longest * rate) + 2))
     tried = np.geomspace(shortest, longest, _PERIODS_TRIED)
 
     def height(lags: Array) -> Array:
         below, part = lags.astype(int), lags % 1
-        return (correlation[:, below] * (1 - part) + correlation[:, below + 1] * part) / (correlation[:, :1] + 1e-30)
+        return correlation[:, below] * (1 - part) + correlation[:, below + 1] * part
 
     # A multiple of the period correlates as well as the period itself, but then so does a fraction of that multiple.
     lags = tried * rate
@@ -76,7 +75,7 @@ def best_sequence(times: Array, evidence: Array, period: Array, *, strictness: f
     return np.array(chosen[::-1])
 
 
-def likeness(wave: Array, positions: Array, offsets: Array, weights: Array, *, reach: int) -> Array:
+def template_correlation(wave: Array, positions: Array, offsets: Array, weights: Array, *, reach: int) -> Array:
     """How the wave around each position correlates with the weighted mean of `reach` others on either side.
 
     `positions` and `offsets` are in samples, and need not be whole. `offsets` may have a row for each position.
@@ -88,7 +87,7 @@ def likeness(wave: Array, positions: Array, offsets: Array, weights: Array, *, r
     shapes = _unit(shapes - shapes.mean(axis=1, keepdims=True))
     weighted = shapes * weights[:, None]
     reach = min(reach, len(positions) // 2)
-    return np.einsum("ij,ij->i", shapes, _unit(moving_mean(weighted, reach) - weighted / (2 * reach + 1)))
+    return np.einsum("ij,ij->i", shapes, _unit(local_mean(weighted, reach) - weighted / (2 * reach + 1)))
 
 
 def _unit(rows: Array) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.features.physio.plans import Row
 from muemo_cli.features.physio.read import Opened, hertz
-from muemo_cli.features.physio.recording import Marker
+from muemo_cli.features.physio.recording import Recording
 from muemo_cli.features.physio.settings import Settings
 from muemo_cli.features.physio.triggers import binary_code, code, find_pulses
 from muemo_cli.messages import count
@@ -30,9 +30,18 @@ class Epoch:
     """The level of its trigger, where the name does not already say which event it is."""
 
 
-def from_segments(rows: Sequence[Row], origin: float) -> list[Epoch]:
-    """Epochs from a session's segments, which are on the recording's own clock."""
-    return [Epoch(row["id"], row["start"] - origin, row["end"] - origin, row.get("trial")) for row in rows]
+def from_segments(rows: Sequence[Row], opened: Opened) -> tuple[list[Epoch], float]:
+    """Epochs from a session's segments, and what their clock read at the first sample.
+
+    That is the recording's own clock, unless they fall within the recording only by another that it knows.
+    """
+    for origin in opened.recording.origins:
+        if any(-1 <= row["start"] - origin < opened.seconds for row in rows):
+            return [
+                Epoch(row["id"], row["start"] - origin, row["end"] - origin, row.get("trial")) for row in rows
+            ], origin
+    first, last = opened.recording.origin, opened.recording.origin + opened.seconds
+    raise MuemoError(f"all of its segments lie outside the recording, which runs from {first:.12g} to {last:.12g} s")
 
 
 def from_events(opened: Opened, settings: Settings, playlist: Sequence[Row] | None) -> list[Epoch]:
@@ -40,7 +49,7 @@ def from_events(opened: Opened, settings: Settings, playlist: Sequence[Row] | No
     if settings.trigger:
         epochs = _from_triggers(opened, settings)
     else:
-        epochs = _from_markers(opened.recording.markers, settings, opened.seconds)
+        epochs = _from_markers(opened.recording, settings, opened.seconds)
     rows = [{} for _ in epochs] if playlist is None else _playlist_rows(epochs, playlist, settings)
     timed = []
     for epoch, row in zip(epochs, rows, strict=True):
@@ -93,23 +102,26 @@ def _brief(pulses: Sequence[tuple[float, float, float]]) -> bool:
     return all(end - start < _BRIEF_PULSE for start, end, _ in pulses)
 
 
-def _from_markers(markers: Sequence[Marker], settings: Settings, seconds: float) -> list[Epoch]:
-    """From each marker that matches to the end of its duration, or else to the next marker of any kind."""
+def _from_markers(recording: Recording, settings: Settings, seconds: float) -> list[Epoch]:
+    """From each marker that matches to the end of its duration, or else to the next marker of any kind or pause."""
     wanted = settings.markers or "*"
     pieces = {"*": ".*", "?": ".", "{id}": "(.+)", ",": "|"}
     expression = "".join(pieces.get(part) or re.escape(part) for part in re.split(r"(\*|\?|\{id\}|,)", wanted))
-    markers = sorted(markers, key=lambda marker: marker.time)
+    pattern = re.compile(expression, re.IGNORECASE | re.DOTALL)
+    markers = sorted(recording.markers, key=lambda marker: marker.time)
     epochs, following = [], seconds
     for index in reversed(range(len(markers))):
-        time, text, duration = markers[index]
+        time, text, duration, stimulus = markers[index]
         if index + 1 < len(markers) and markers[index + 1].time > time:
             following = markers[index + 1].time
-        match = re.fullmatch(expression, text, re.IGNORECASE | re.DOTALL)
+        match = pattern.fullmatch(text) or pattern.fullmatch(stimulus or text)
         if wanted == "*" and (not text or re.fullmatch(r"Segment \d+", text) or time >= seconds):
             continue  # AcqKnowledge adds these itself
         if match or text == wanted or is_baseline(text, settings):
-            name = next(filter(None, match.groups() if match else ()), text).strip()
-            epochs.append(Epoch(name, time, time + duration if duration else max(following, time)))
+            name = text if is_baseline(text, settings) else stimulus or text
+            name = next(filter(None, match.groups() if match else ()), name).strip()
+            end = min([following, *(pause for pause in recording.pauses if pause > time)])
+            epochs.append(Epoch(name, time, time + duration if duration else max(end, time)))
     if not epochs:
         texts = listing(dict.fromkeys(f"'{marker.text}'" for marker in markers))
         raise MuemoError(f"no marker matches '{wanted}'; " + (f"its markers are {texts}" if markers else "it has none"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from muemo_cli.features.physio.epochs import Epoch, from_events, from_segments, 
 from muemo_cli.features.physio.measuring import Measurer
 from muemo_cli.features.physio.plans import Row
 from muemo_cli.features.physio.read import Opened, open_session
-from muemo_cli.features.physio.sessions import Session, session_of
+from muemo_cli.features.physio.sessions import Session
 from muemo_cli.features.physio.settings import Settings
 from muemo_cli.features.physio.signals import Signal
 from muemo_cli.tables.ids import match_ids
@@ -45,7 +45,8 @@ class PhysioExtractor:
     draw: Draw | None = None
 
     def __call__(self, source: Source) -> Rows:
-        session = session_of(source)
+        assert isinstance(source, Session)
+        session = source
         try:
             return self._rows(session)
         except MuemoError as error:
@@ -58,7 +59,8 @@ class PhysioExtractor:
         if self.segments is not None and not self.segments[session.id]:
             return Rows((), np.empty((0, 0)))
         opened = open_session(session, self.settings)
-        cuts = self._cuts(session, opened)
+        epochs, origin = self._epochs(session, opened)
+        cuts = self._cuts(session, epochs)
         measurer = Measurer(opened, self.settings)
         measured = [measurer.row(cut.span, cut.baseline, brief=self.bars is not None) for cut in cuts]
         if self.draw is not None:
@@ -75,27 +77,28 @@ class PhysioExtractor:
             if any(cut.within for cut in cuts):
                 fields[name] = [cut.within and cut.within[side] for cut in cuts]
             if self._has_excerpts(session):
-                fields[f"epoch_{name}"] = [round(cut.span[side] + opened.recording.origin, 6) for cut in cuts]
+                fields[f"epoch_{name}"] = [round(cut.span[side] + origin, 6) for cut in cuts]
         return Rows(measurer.names, np.array([values for values, _ in measured]), fields)
 
     def _has_excerpts(self, session: Session) -> bool:
         """True if the recording holds excerpts, rather than being one itself."""
         if self.segments is not None:
             return not self.segments[session.id][0]["part"]
-        return bool(self.settings.trigger) or self.settings.markers is not None
+        return self.settings.has_events
 
-    def _cuts(self, session: Session, opened: Opened) -> list[Cut]:
+    def _epochs(self, session: Session, opened: Opened) -> tuple[list[Epoch], float]:
+        """The epochs, and what the clock that their times are given on read at the first sample."""
         if self.segments is not None:
-            epochs = from_segments(self.segments[session.id], opened.recording.origin)
-            if all(epoch.start >= opened.seconds or epoch.start < -1 for epoch in epochs):
-                first, last = opened.recording.origin, opened.recording.origin + opened.seconds
-                raise MuemoError(
-                    f"all of its segments lie outside the recording, which runs from {first:g} to {last:g} s"
-                )
-        elif self._has_excerpts(session):
-            epochs = from_events(opened, self.settings, self.playlists[session.id] if self.playlists else None)
-        else:
-            epochs = [Epoch(session.excerpt or session.id, 0.0, opened.seconds)]
+            return from_segments(self.segments[session.id], opened)
+        recording = opened.recording
+        if self.settings.has_events:
+            playlist = self.playlists[session.id] if self.playlists else None
+            return from_events(opened, self.settings, playlist), recording.origin
+        blocks = enumerate(pairwise([0.0, *recording.pauses, opened.seconds]), 1)
+        name = session.excerpt or session.id
+        return [Epoch(name, *span, str(number) if recording.pauses else None) for number, span in blocks], 0.0
+
+    def _cuts(self, session: Session, epochs: list[Epoch]) -> list[Cut]:
         rests = [epoch for epoch in epochs if is_baseline(epoch.id, self.settings)]
         if isinstance(self.settings.baseline, str) and not rests:
             names = listing(dict.fromkeys(epoch.id for epoch in epochs))
@@ -105,7 +108,7 @@ class PhysioExtractor:
         stimuli = {name: match_ids([name], self.bars).get(name) for name in {one.id for one in heard} if self.bars}
         cuts: list[Cut] = []
         for number, epoch in enumerate(heard, 1):
-            epoch = replace(epoch, trial=(epoch.trial or str(number)) if excerpts else session.trial)
+            epoch = replace(epoch, trial=(epoch.trial or str(number)) if excerpts else self._trial(session, epoch))
             baseline, note = self._baseline(epoch.start, rests, heard[number - 2] if number > 1 else None)
             for span, within, problem in self._pieces(epoch, stimuli.get(epoch.id)):
                 if not excerpts:
@@ -117,6 +120,11 @@ class PhysioExtractor:
         if not cuts:
             raise MuemoError("it has no epochs besides the baseline")
         return cuts
+
+    def _trial(self, session: Session, epoch: Epoch) -> str | None:
+        """Where a recording is one excerpt, its trial is the pattern's. Its blocks are trials of their own."""
+        block = epoch.trial if self.segments is None else None
+        return ".".join(filter(None, (session.trial, block))) or None
 
     def _baseline(self, start: float, rests: list[Epoch], previous: Epoch | None) -> tuple[Span | None, str | None]:
         """The seconds before `start`, or else the last baseline epoch before it, or failing that the first."""
@@ -138,7 +146,7 @@ class PhysioExtractor:
         elif self.settings.window is not None:
             length = _end(epoch) - epoch.start
             slack = min(0.02, 0.01 * self.settings.window)
-            every = windows(self.settings.window, self.settings.hop)
+            every = windows(self.settings.window, self.settings.hop, until=length)
             parts = list(takewhile(lambda part: part[1] <= length + slack, every))
         else:
             yield (epoch.start, _end(epoch)), None, None

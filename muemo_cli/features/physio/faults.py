@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.features.physio.filters import runs
 
 
 @dataclass(frozen=True)
@@ -46,13 +45,19 @@ class Stretches:
         return mask
 
 
-def mended(samples: Array, rate: float, *, flat_seconds: float) -> tuple[Array, dict[str, Stretches]]:
+def runs(mask: Array) -> tuple[Array, Array]:
+    """Where each run of true values starts, and where it has ended."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
+def find_faults(samples: Array, rate: float, *, flat_seconds: float) -> tuple[Array, dict[str, Stretches]]:
     """The samples with gaps and flat lines bridged, so that filters do not ring on them, and the faults by name."""
     missing = ~np.isfinite(samples)
     flat = held(samples, rate, min(flat_seconds, 0.9 * len(samples) / rate))
     lost = missing | flat.mask(len(samples), rate)
     if lost.any():
-        samples = bridged(samples, lost)
+        samples = interpolate_gaps(samples, lost)
     clipped = Stretches.where(_at_a_rail(samples) & ~lost, rate)
     return samples, {"missing": Stretches.where(missing, rate), "flat": flat, "clipped": clipped}
 
@@ -63,7 +68,7 @@ def held(samples: Array, rate: float, seconds: float) -> Stretches:
     return Stretches(still.starts, still.ends + 1 / rate)
 
 
-def bridged(samples: Array, lost: Array) -> Array:
+def interpolate_gaps(samples: Array, lost: Array) -> Array:
     """The samples with a straight line across each lost stretch."""
     starts, ends = runs(lost)
     anchors = np.union1d(starts[starts > 0] - 1, ends[ends < len(samples)])

@@ -1,4 +1,6 @@
-"""The `physio_*` features, by the signal that gives them."""
+"""The `physio_*` features, by the signal that gives them, and the bands that they are measured in."""
+
+from typing import NamedTuple
 
 from muemo_cli.tables.registry import Feature
 
@@ -8,6 +10,25 @@ VERSION = 1
 PREFIX = "physio_"
 MUSCLES = ("zygomaticus", "corrugator")
 ROLES = ("ppg", "ecg", "respiration", "eda", *MUSCLES)
+
+
+class Band(NamedTuple):
+    """A pass band, in Hz. A `low` of 0 keeps the signal's level."""
+
+    low: float
+    high: float
+
+
+BANDS = {
+    "ppg": Band(0.5, 8.0),
+    "ecg": Band(5.0, 25.0),
+    "respiration": Band(0.05, 1.0),
+    "eda": Band(0.0, 10.0),
+    "zygomaticus": Band(5.0, 500.0),
+    "corrugator": Band(5.0, 500.0),
+}
+"""After Vempala and Russo (2018). Their high-pass on skin conductance is left out, since it removes the level, and the
+pulse is kept to 8 Hz rather than 4, since a sharper upstroke is easier to tell from movement."""
 
 _HEART = (
     ("heart_rate", "per minute", "Mean heart rate, from the ECG or the pulse"),

@@ -1,62 +1,59 @@
 """Zero-phase filters and running statistics. Rates and bands are in Hz."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft, ndimage, signal
 
-from muemo_cli.arrays import Array
+from muemo_cli.arrays import Array, moving_mean
+from muemo_cli.features.physio.features import Band
 
-
-class Band(NamedTuple):
-    """A pass band. A `low` of 0 keeps the signal's level."""
-
-    low: float
-    high: float
-
-
-BANDS = {
-    "ppg": Band(0.5, 8.0),
-    "ecg": Band(5.0, 25.0),
-    "respiration": Band(0.05, 1.0),
-    "eda": Band(0.0, 10.0),
-    "zygomaticus": Band(5.0, 500.0),
-    "corrugator": Band(5.0, 500.0),
-}
-"""After Vempala and Russo (2018), with no high-pass on skin conductance, and the pulse kept to 8 Hz rather than 4."""
+_RINGING_PERIODS = 3
+"""After this many periods of its lowest edge, a filter's response has fallen a thousandfold."""
+_BLOCK = 2**18
+"""The samples that are convolved at once, so that a long recording is not held several times over."""
 
 
 def band_gain(frequencies: Array, band: Band, *, order: int = 2) -> Array:
-    """The gain of a Butterworth filter of that order, run forwards and then backwards."""
-    gain = 1 / (1 + (frequencies / band.high) ** (2 * order))
-    return gain * (1 - 1 / (1 + (frequencies / band.low) ** (2 * order))) if band.low else gain
+    """The gain of a Butterworth filter of that order, run forwards and then backwards.
+
+    It is the analogue filter's, so a band means the same at every rate, even one too low to hold all of it.
+    """
+    gain = np.abs(signal.freqs(*_butterworth(order, "lowpass"), frequencies / band.high)[1]) ** 2
+    if band.low:
+        gain *= np.abs(signal.freqs(*_butterworth(order, "highpass"), frequencies / band.low)[1]) ** 2
+    return np.asarray(gain)
+
+
+@cache
+def _butterworth(order: int, kind: str) -> tuple[Array, Array]:
+    numerator, denominator = signal.butter(order, 1.0, kind, analog=True)
+    return numerator, denominator
 
 
 def band_pass(samples: Array, rate: float, band: Band, *, order: int = 2) -> Array:
     """The samples within a band, with nothing delayed."""
-    return filtered(samples, rate, lambda hertz: band_gain(hertz, band, order=order), 3 / (band.low or band.high))
+    ringing = _RINGING_PERIODS / (band.low or band.high)
+    return filtered(samples, rate, lambda hertz: band_gain(hertz, band, order=order), ringing)
 
 
 def filtered(samples: Array, rate: float, gain: Callable[[Array], Array], ringing: float) -> Array:
-    """The samples times a real `gain` at each frequency, which rings for no more than `ringing` seconds.
-
-    The work is done in overlapping blocks, with the signal mirrored at its ends.
-    """
-    margin = min(len(samples), int(ringing * rate) + 16)
-    size = 1 << (min(len(samples) + 2 * margin, max(8 * margin, 8192)) - 1).bit_length()
-    gains = gain(np.fft.rfftfreq(size, 1 / rate)).astype(samples.dtype)
-    padded = np.pad(samples, margin, mode="reflect")
-    result = np.empty_like(samples)
-    for first in range(0, len(samples), size - 2 * margin):
-        block = padded[first : first + size]
-        level = block.mean()
-        whole = np.fft.irfft(np.fft.rfft(block - level, size) * gains, size)
-        result[first : first + size - 2 * margin] = whole[margin : len(block) - margin] + level * gains[0]
+    """The samples, mirrored at their ends, times a real `gain` that rings for no more than `ringing` seconds."""
+    reach = min(len(samples), int(ringing * rate) + 64)
+    size = 2 * fft.next_fast_len(2 * reach, real=True)
+    gains = gain(fft.rfftfreq(size, 1 / rate))
+    kernel = np.roll(fft.irfft(gains), reach)[: 2 * reach + 1].astype(samples.dtype)
+    padded, result = np.pad(samples, reach, mode="reflect"), np.empty_like(samples)
+    step = max(_BLOCK, 8 * reach)
+    for first in range(0, len(samples), step):
+        block = padded[first : first + step + 2 * reach]
+        level = block.mean()  # taken out first, so that rounding cannot leak it through a high-pass
+        result[first : first + step] = signal.oaconvolve(block - level, kernel, mode="valid") + level * gains[0]
     return result
 
 
-def slowed(samples: Array, rate: float, wanted: float) -> tuple[Array, float]:
+def downsample(samples: Array, rate: float, wanted: float) -> tuple[Array, float]:
     """The samples, and their rate, thinned by a whole factor to no less than `wanted`.
 
     Each new sample is a triangular average centred on an old one, so nothing is delayed and a step does not ring.
@@ -69,16 +66,15 @@ def slowed(samples: Array, rate: float, wanted: float) -> tuple[Array, float]:
     return (blocks[:-1] @ rising + blocks[1:] @ (factor - rising)).astype(np.float64) / factor**2, rate / factor
 
 
-def moving_mean(values: Array, reach: int) -> Array:
-    """The mean of each value and `reach` more on either side, along the first axis."""
-    sums = np.cumsum(np.pad(values, [(reach + 1, reach)] + [(0, 0)] * (values.ndim - 1), mode="reflect"), axis=0)
-    return (sums[2 * reach + 1 :] - sums[: -2 * reach - 1]) / (2 * reach + 1)
+def local_mean(values: Array, reach: int) -> Array:
+    """The mean of each value and `reach` more on either side."""
+    return moving_mean(values, 2 * reach + 1, reflect=True)
 
 
 def moving_quantile(values: Array, reach: int, quantile: float = 0.5) -> Array:
     """A quantile of each value and `reach` more on either side."""
-    windows = sliding_window_view(np.pad(values, reach, mode="reflect"), 2 * reach + 1)
-    return np.sort(windows, axis=1)[:, round(2 * reach * quantile)]
+    ranked = ndimage.rank_filter(np.pad(values, reach, mode="reflect"), round(2 * reach * quantile), 2 * reach + 1)
+    return np.asarray(ranked[reach : reach + len(values)])
 
 
 def typical_height(values: Array, block: int, reach: int, at: Array) -> Array:
@@ -87,18 +83,7 @@ def typical_height(values: Array, block: int, reach: int, at: Array) -> Array:
     return np.interp(at, starts + block / 2, moving_quantile(np.maximum.reduceat(values, starts), reach)) + 1e-30
 
 
-def peaks(values: Array) -> Array:
-    """The indices of the local maxima."""
-    return np.flatnonzero((values[1:-1] > values[:-2]) & (values[1:-1] >= values[2:])) + 1
-
-
-def vertices(values: Array, at: Array) -> Array:
+def refine_peaks(values: Array, at: Array) -> Array:
     """The positions of the peaks `at`, refined between samples by a parabola."""
     before, top, after = values[at - 1], values[at], values[at + 1]
     return at + np.clip((before - after) / (2 * np.minimum(before - 2 * top + after, -1e-30)), -0.5, 0.5)
-
-
-def runs(mask: Array) -> tuple[Array, Array]:
-    """Where each run of true values starts, and where it has ended."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return edges[::2], edges[1::2]

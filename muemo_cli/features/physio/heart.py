@@ -6,15 +6,21 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.features.physio.beats import ecg_beats, pulse_beats
-from muemo_cli.features.physio.faults import Stretches, mended
-from muemo_cli.features.physio.filters import Band, moving_quantile
-from muemo_cli.features.physio.signals import Reading, Signal, irregularity, middle
+from muemo_cli.features.physio.drift import Cycles
+from muemo_cli.features.physio.faults import Stretches, find_faults
+from muemo_cli.features.physio.features import Band
+from muemo_cli.features.physio.filters import moving_quantile
+from muemo_cli.features.physio.pulse_deficit import is_bigeminy, is_fibrillation
+from muemo_cli.features.physio.signals import Reading, Signal, irregularity, quick_median
 from muemo_cli.tables.times import Span
 
 _HRV_SECONDS = 10.0
 _HRV_NORMAL_SHARE = 0.6
 _LONGEST_INTERVAL = 3.0
 _ENOUGH_CLEAN = 0.2
+_DRIFT = {"mismatch": 0.33, "period": 0.0}
+"""Even at a moving wrist, most pulses differ from the next by less than this share of their height; drift, by half."""
+_DRIFT_SECONDS = 60.0
 
 
 class Heart(Signal):
@@ -23,23 +29,28 @@ class Heart(Signal):
     tolerated: ClassVar = {"missing": 0.1, "flat": 0.6}
 
     def __init__(self, samples: Array, rate: float, band: Band, *, ecg: bool) -> None:
-        samples, self.faults = mended(samples, rate, flat_seconds=1.8)
+        samples, self.faults = find_faults(samples, rate, flat_seconds=1.8)
         self.lost = Stretches.union([self.faults["missing"], self.faults["flat"]])
         beats = (ecg_beats if ecg else pulse_beats)(samples, rate, band)
         self.wave, self.rate, self.ecg = beats.wave, beats.rate, ecg
         self.typical = 0.8 if ecg else 0.9
         kept = self.lost.seconds(beats.times - 0.1, beats.times + 0.1) < 0.05
         kept &= np.count_nonzero(kept) > 2
-        self.events, self.likeness, self.rivals = beats.times[kept], beats.likeness[kept], beats.rivals[kept]
+        self.events, self.correlation, self.skipped_peaks = (
+            beats.times[kept],
+            beats.correlation[kept],
+            beats.skipped_peaks[kept],
+        )
         self.intervals = np.diff(self.events)
         if not kept.any():
             return
         self.beats_in = _beats_in(self.intervals, ecg=ecg)
         self.whole = (self.lost.seconds(self.events[:-1], self.events[1:]) < 0.1) & (self.intervals < _LONGEST_INTERVAL)
+        self.cycles = Cycles.between(self.events, beats.unfiltered, self.rate)
         places = (self.events * self.rate).astype(int)
         self.swings = np.maximum.reduceat(self.wave, places) - np.minimum.reduceat(self.wave, places)
         self.usual_swing = np.quantile(self.swings, 0.75)
-        typical = self.likeness > self.typical
+        typical = self.correlation > self.typical
         # One odd beat between two typical ones is ectopic, and counts. Several in a row are movement.
         trusted = typical | (np.r_[False, typical[:-1]] & np.r_[typical[1:], False])
         self.clean = self.whole & trusted[:-1] & trusted[1:]
@@ -56,8 +67,11 @@ class Heart(Signal):
         if not len(intervals) or not self.whole[inside].any() or self._is_noise(span):
             reading.give_up("no heartbeat stands out from the noise")
             return
+        if reason := self._misleads(span):
+            reading.give_up(reason)
+            return
         clean = self.clean[inside]
-        reading.quality = float(intervals[clean].sum() / max(intervals.sum(), seconds - 2 * middle(intervals)))
+        reading.quality = float(intervals[clean].sum() / max(intervals.sum(), seconds - 2 * quick_median(intervals)))
         if intervals[self.whole[inside]].sum() < 0.25 * seconds:
             reading.give_up("too few heartbeats were found")
             return
@@ -73,30 +87,44 @@ class Heart(Signal):
             reading.values["hrv_sdnn"] = 1000 * intervals[normal].std(ddof=1)
             reading.values["hrv_rmssd"] = 1000 * np.sqrt(np.mean(successive**2))
 
+    def _misleads(self, span: Span) -> str | None:
+        """Why peaks that look like beats would give a wrong rate."""
+        own, around = self.around(span, 20.0), self.around(span, _DRIFT_SECONDS)
+        if self.cycles.are_drift(own, around, **_DRIFT):
+            return "it drifts with no rhythm of a heart, as a loose sensor does"
+        if self.ecg or self.clean[around].mean() < 0.5:
+            return None
+        if is_fibrillation(self.intervals[around][self.clean[around]]):
+            return "the pulse is wholly irregular, as in fibrillation, when it misses beats; use an ECG"
+        single = self.clean[own] & (self.beats_in[own] == 1)
+        if is_bigeminy(self.events[own][single], self.intervals[own][single], self.wave, self.rate):
+            return "the pulse may be missing every second beat, as in bigeminy; use an ECG"
+        return None
+
     def _is_noise(self, span: Span) -> bool:
         """True if the span holds no heartbeat: it is poor, and also faint, pure hiss, or in poor surroundings."""
         near = self.around(span, 20.0)
-        if middle(self.rivals[near]) > 2:
+        if quick_median(self.skipped_peaks[near]) > 2:
             return True  # hum has far more peaks than beats
         if not self._is_poor(near):
             return False
-        faint = middle(self.swings[near]) < 0.25 * self.usual_swing
-        hiss = middle(self.likeness[near]) < self.typical - 0.2 and irregularity(self.intervals[near]) > 0.11
+        faint = quick_median(self.swings[near]) < 0.25 * self.usual_swing
+        hiss = quick_median(self.correlation[near]) < self.typical - 0.2 and irregularity(self.intervals[near]) > 0.11
         return faint or hiss or self._is_poor(self.around(span, 150.0))
 
     def _is_poor(self, near: slice) -> bool:
         """Hiss and drift give peaks that keep no time, and that are unalike or lack a heartbeat's steep side."""
         if irregularity(self.intervals[near]) < 0.1:
             return False
-        alike = np.sort(self.likeness[near])
-        if alike[len(alike) * 3 // 5] < self.typical - 0.07:
+        correlation = np.sort(self.correlation[near])
+        if correlation[len(correlation) * 3 // 5] < self.typical - 0.07:
             return True
         bounds = (self.events[near.start : near.stop + 1] * self.rate).astype(int)
         slope, starts = np.diff(self.wave[bounds[0] : bounds[-1] + 2]), bounds[:-1] - bounds[0]
         steepest = np.maximum.reduceat(slope, starts)
         if self.ecg:
-            return middle(steepest - 2.9 * np.add.reduceat(np.abs(slope), starts) / np.diff(bounds)) < 0
-        return middle(steepest + 1.35 * np.minimum.reduceat(slope, starts)) < 0
+            return quick_median(steepest - 2.9 * np.add.reduceat(np.abs(slope), starts) / np.diff(bounds)) < 0
+        return quick_median(steepest + 1.35 * np.minimum.reduceat(slope, starts)) < 0
 
 
 def _beats_in(intervals: Array, *, ecg: bool) -> Array:

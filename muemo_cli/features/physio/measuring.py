@@ -5,14 +5,14 @@ import numpy as np
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.physio.breathing import Breathing
 from muemo_cli.features.physio.features import MUSCLES, PREFIX, ROLES, physio_features
-from muemo_cli.features.physio.filters import Band
 from muemo_cli.features.physio.heart import Heart
 from muemo_cli.features.physio.muscle import Muscle, fitted_band
-from muemo_cli.features.physio.read import Opened, hertz, in_our_units
+from muemo_cli.features.physio.read import Opened, hertz
 from muemo_cli.features.physio.recording import Channel
 from muemo_cli.features.physio.settings import Settings
 from muemo_cli.features.physio.signals import Reading, Signal
 from muemo_cli.features.physio.skin import Skin
+from muemo_cli.features.physio.units import Uncalibrated, in_our_units
 from muemo_cli.tables.times import Span
 
 _LOWEST_RATE = {"ppg": 10, "ecg": 50, "respiration": 2, "eda": 1, "zygomaticus": 50, "corrugator": 50}
@@ -29,6 +29,7 @@ class Measurer:
         self.seconds: dict[str, float] = {}
         self.remarks = dict(opened.unreadable)
         """What is to be said of a signal in every row."""
+        self._length, self._pauses, self._uncalibrated = opened.seconds, opened.recording.pauses, False
         for role, channel in opened.roles.items():
             rate, band = hertz(channel), settings.filters[role]
             if rate < max(_LOWEST_RATE[role], 2.3 * band.low):
@@ -36,29 +37,34 @@ class Measurer:
             elif channel.size < _FEWEST_SAMPLES:
                 self.remarks[role] = f"channel {channel.label} has only {channel.size} samples"
             else:
-                self.signals[role] = self._analysed(role, channel, band, settings.mains)
+                try:
+                    self.signals[role] = self._analysed(role, channel, settings)
+                except Uncalibrated as error:
+                    self.remarks[role] = str(error)
+                    self._uncalibrated = True
                 self.seconds[role] = channel.size / rate
-        if not self.signals:
+        if not self.signals and not self._uncalibrated:
             raise MuemoError("; ".join(f"{role}: {remark}" for role, remark in self.remarks.items()))
         roles = tuple(role for role in ROLES if role in self.signals or role in self.remarks)
         self.names = [feature.name for feature in physio_features(roles, changes=settings.baseline is not None)]
         self._baselines: dict[tuple[str, Span], Reading] = {}
 
-    def _analysed(self, role: str, channel: Channel, band: Band, mains: list[float]) -> Signal:
-        samples, rate = in_our_units(role, channel), hertz(channel)
+    def _analysed(self, role: str, channel: Channel, settings: Settings) -> Signal:
+        samples, known_unit = in_our_units(role, channel, settings.calibrate.get(role))
+        rate, band = hertz(channel), settings.filters[role]
         if role in ("ppg", "ecg"):
             return Heart(samples, rate, band, ecg=role == "ecg")
         if role == "respiration":
             return Breathing(samples, rate, band)
         if role == "eda":
-            if channel.unit.casefold() in ("v", "mv", "volt", "volts"):
-                self.remarks[role] = f"recorded in {channel.unit} and taken as µS; calibrate it for true levels"
             if band.low:
                 self.remarks[role] = f"the {band.low:g} Hz high-pass removes the level, so physio_scl is near zero"
             return Skin(samples, rate, band)
         fitted = fitted_band(band, rate)
-        muscle = Muscle(samples, rate, fitted, mains)
-        if muscle.rectified:
+        muscle = Muscle(samples, rate, fitted, settings.mains, in_millivolts=known_unit)
+        if muscle.millivolt != 1:
+            self.remarks[role] = f"its size is not that of mV, so it is as recorded; see --calibrate {role}=FACTOR"
+        elif muscle.rectified:
             self.remarks[role] = "already rectified, so not filtered"
         elif fitted != band:
             self.remarks[role] = f"band narrowed to {fitted.low:g}-{fitted.high:g} Hz to fit the {rate:g} Hz rate"
@@ -73,7 +79,8 @@ class Measurer:
             spare = "ecg" if _worth(readings["ppg"]) > _worth(readings["ecg"]) + _ECG_PREFERENCE else "ppg"
             unused = readings.pop(spare)
             notes += [(spare, note) for note in unused.notes if not unused.values]
-            notes += [("ecg", "the heart rate comes from the pulse instead")] * (spare == "ecg")
+            if spare == "ecg":
+                notes.append(("ecg", "the heart rate comes from the pulse instead"))
         for role, reading in readings.items():
             notes += [(role, note) for note in reading.notes]
             levels = _named(role, reading)
@@ -94,8 +101,12 @@ class Measurer:
         slack = min(_OVERRUN_SECONDS, 0.1 * (end - start))
         if start < -slack:
             return Reading(notes=["the epoch starts before the recording does"])
-        if end > self.seconds[role] + slack or start >= self.seconds[role]:
+        # Sensors stop at different times, so one may lack a little of an epoch that the others have.
+        last = min(self._length + slack, self.seconds[role] + 0.1 * (end - start))
+        if end > last or start >= self.seconds[role]:
             return Reading(notes=[f"the epoch runs past the end of the signal, at {self.seconds[role]:.1f} s"])
+        if any(start + slack < pause < end - slack for pause in self._pauses):
+            return Reading(notes=["the epoch spans a pause between two blocks of the recording"])
         if end <= start:
             return Reading(notes=["the epoch has no length"])
         return self.signals[role].read((max(start, 0.0), min(end, self.seconds[role])), brief=brief)

@@ -8,8 +8,9 @@ from typing import ClassVar
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.features.physio.faults import Stretches, mended
-from muemo_cli.features.physio.filters import Band, band_gain, filtered, slowed
+from muemo_cli.features.physio.faults import Stretches, find_faults
+from muemo_cli.features.physio.features import Band
+from muemo_cli.features.physio.filters import band_gain, downsample, filtered, local_mean
 from muemo_cli.features.physio.signals import Reading, Signal
 from muemo_cli.tables.times import Span
 
@@ -17,25 +18,39 @@ _ENVELOPE_RATE = 100.0
 _NOTCH_HZ = 1.0
 _HARMONICS = 8
 _SHORTEST_SECONDS = 0.1
+_FAINTEST = 0.0005
+"""mV, over 500 Hz. Electrodes on skin give more even at rest, so less is the amplifier's own hiss."""
+_ENVELOPE_RANGE = 50
+"""An envelope has a scale of its own, so it is hiss only this many times below its usual height."""
+_HISS = "too faint for electrodes on skin (a detached lead)"
 
 
 class Muscle(Signal):
     """An EMG signal. Its `wave` is the rectified signal."""
 
-    tolerated: ClassVar = {"missing": 0.1, "flat": 0.1, "clipped": 0.01, "swamped by mains hum": 0.25}
+    tolerated: ClassVar = {"missing": 0.1, "flat": 0.1, "clipped": 0.01, "swamped by mains hum": 0.25, _HISS: 0.25}
 
-    def __init__(self, samples: Array, rate: float, band: Band, mains: Sequence[float]) -> None:
-        samples, self.faults = mended(samples, rate, flat_seconds=0.5)
+    def __init__(
+        self, samples: Array, rate: float, band: Band, mains: Sequence[float], *, in_millivolts: bool = False
+    ) -> None:
+        """Unless the samples are known to be `in_millivolts`, their size has to show whether they can be."""
+        samples, self.faults = find_faults(samples, rate, flat_seconds=0.5)
         self.events = np.empty(0)
         self.rectified = _is_envelope(samples)
         if self.rectified:
-            self.wave, self.rate = slowed(samples, rate, _ENVELOPE_RATE)
+            self.wave, self.rate = downsample(samples, rate, _ENVELOPE_RATE)
             swamped = np.zeros(len(self.wave), dtype=bool)
         else:
             active = filtered(samples, rate, partial(_gain, rate=rate, band=band, mains=mains), 4.0)
-            self.wave, self.rate = slowed(np.abs(active, out=active), rate, _ENVELOPE_RATE)
+            self.wave, self.rate = downsample(np.abs(active, out=active), rate, _ENVELOPE_RATE)
             swamped = _swamped(samples, rate, self.wave, self.rate)
         self.faults["swamped by mains hum"] = Stretches.where(swamped, self.rate)
+        levels = local_mean(self.wave, round(self.rate / 2))
+        self.millivolt = 1.0 if in_millivolts or self.rectified else _millivolt(levels)
+        faintest = _FAINTEST * self.millivolt * np.sqrt((band.high - band.low) / 500)
+        if self.rectified:
+            faintest = min(faintest, np.quantile(levels, 0.9) / _ENVELOPE_RANGE)
+        self.faults[_HISS] = Stretches.where(levels < faintest, self.rate, at_least=1.0)
         self.lost = Stretches.union([stretches for name, stretches in self.faults.items() if name != "clipped"])
         self.usable = ~self.lost.mask(len(self.wave), self.rate)
 
@@ -50,6 +65,14 @@ class Muscle(Signal):
 def fitted_band(band: Band, rate: float) -> Band:
     """The band, with its top lowered if need be to 90% of the highest frequency that the rate can hold."""
     return band if band.high < rate / 2 else Band(band.low, 0.45 * rate)
+
+
+def _millivolt(levels: Array) -> float:
+    """A millivolt in the likely unit of a channel that states none. A face gives 0.001 to 1 mV."""
+    usual, high = np.quantile(levels, [0.5, 0.9])
+    if high > 5:
+        return 1e3
+    return 1e-3 if usual < 5e-5 and high < 1e-3 else 1.0
 
 
 def _is_envelope(samples: Array) -> bool:

@@ -3,29 +3,36 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, UsageError, listing
-from muemo_cli.features.physio.sessions import Session
-from muemo_cli.tables.columns import looks_numeric, plain, set_column
-from muemo_cli.tables.ids import PARTICIPANT_HEADERS, match_ids, with_id_column
-from muemo_cli.tables.labels import align_ids, naming, read_segments
+from muemo_cli.tables.arrow import arrow_array
+from muemo_cli.tables.cells import is_number
+from muemo_cli.tables.columns import plain, set_column
+from muemo_cli.tables.ids import LISTENER_HEADERS, match_ids, with_id_column
+from muemo_cli.tables.labels import align_ids, naming, read_labels, read_segments
+from muemo_cli.tables.options import Labelling
 from muemo_cli.tables.read import TableLike, read_table
 from muemo_cli.tables.times import parse_time
+
+if TYPE_CHECKING:
+    from muemo_cli.features.physio.sessions import Session
 
 Row = dict[str, Any]
 
 _HEADERS = {
-    "participant": PARTICIPANT_HEADERS,
+    "participant": LISTENER_HEADERS,
     "trial": ["trial", "trial_number", "trial_no", "order", "position"],
     "code": ["code", "trigger", "trigger_code", "marker"],
     "duration": ["duration", "seconds", "length"],
 }
 
 
-def segments_by_session(source: TableLike, sessions: Sequence[Session], id_column: str | None) -> dict[str, list[Row]]:
+def segments_by_session(
+    source: TableLike, sessions: Sequence["Session"], id_column: str | None
+) -> dict[str, list[Row]]:
     """Each session's segments, in order of time: `id`, `start`, `end` and perhaps `trial`.
 
     A segment whose id is that of the recording itself, as for audio, is marked as a `part` of it.
@@ -55,13 +62,24 @@ def read_playlist(source: TableLike, id_column: str | None) -> pa.Table:
             raise MuemoError("it needs an excerpt's id in every row")
         if "duration" in table.column_names:
             seconds = [None if cell is None else parse_time(cell) for cell in table["duration"].to_pylist()]
-            table = set_column(table, "duration", pa.array(seconds, pa.float64()))
-        if "trial" in table.column_names and all(map(looks_numeric, trials := table["trial"].to_pylist())):
-            table = table.take(sorted(range(len(trials)), key=lambda row: float(trials[row])))
+            table = set_column(table, "duration", arrow_array(seconds, pa.float64()))
+        if "trial" in table.column_names and all(map(is_number, trials := table["trial"].to_pylist())):
+            table = table.take(
+                arrow_array(sorted(range(len(trials)), key=lambda row: float(trials[row].replace(",", "."))))
+            )
     return table
 
 
-def playlist_by_session(playlist: pa.Table, sessions: Sequence[Session]) -> dict[str, list[Row]]:
+def read_personal_labels(labelling: Labelling) -> pa.Table | None:
+    """Labels, in which a column such as `subject` is the participant."""
+    if labelling.labels is None:
+        return None
+    table = read_table(labelling.labels)
+    with naming(labelling.labels, "labels"):
+        return read_labels(with_usual_headers(table, labelling.id_column, only=["participant"]), labelling.id_column)
+
+
+def playlist_by_session(playlist: pa.Table, sessions: Sequence["Session"]) -> dict[str, list[Row]]:
     """Each session's rows of a playlist. One with no `participant` column is everybody's."""
     return _by_session(playlist, sessions, "playlist", ("id", "trial", "code", "duration"), several=False)
 
@@ -79,12 +97,12 @@ def with_usual_headers(table: pa.Table, id_column: str | None, *, only: Sequence
 
 
 def _by_session(
-    table: pa.Table, sessions: Sequence[Session], what: str, columns: Sequence[str], *, several: bool
+    table: pa.Table, sessions: Sequence["Session"], what: str, columns: Sequence[str], *, several: bool
 ) -> dict[str, list[Row]]:
     """`several` allows a participant more than one recording."""
     spellings: dict[str, str] = {}
     ids = (unicodedata.normalize("NFC", name) for name in table["id"].to_pylist())
-    table = set_column(table, "id", pa.array([spellings.setdefault(name.casefold(), name) for name in ids]))
+    table = set_column(table, "id", arrow_array([spellings.setdefault(name.casefold(), name) for name in ids]))
     kept = [name for name in columns if name in table.column_names]
     if "participant" not in table.column_names:
         return dict.fromkeys((session.id for session in sessions), table.select(kept).to_pylist())
@@ -102,7 +120,7 @@ def _by_session(
     meaning = {
         name: name if name in recordings else match_ids([name], recordings).get(name, name) for name in set(written)
     }
-    table = set_column(table, "participant", pa.array([meaning[name] for name in written]))
+    table = set_column(table, "participant", arrow_array([meaning[name] for name in written]))
     if recordings.keys().isdisjoint(meaning.values()):
         raise MuemoError(
             f"no participant in the {what} ({listing(dict.fromkeys(written), 3)}) has a recording "

@@ -1,4 +1,4 @@
-"""Opening a session: its channels by role, each with a known rate and in muemo's units."""
+"""Opening a session: its channels by role, each with a known rate, starting together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -6,18 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, listing
-from muemo_cli.features.physio.features import MUSCLES
-from muemo_cli.features.physio.recording import Channel, Recording, check_size
-from muemo_cli.features.physio.roles import assign_roles, find_channel, role_of
+from muemo_cli.features.physio.formats import plain, read_file
+from muemo_cli.features.physio.formats.file import File
+from muemo_cli.features.physio.recording import MAX_SECONDS, Channel, Recording, check_size
+from muemo_cli.features.physio.roles import assign_roles, find_channel, suggested_role
 from muemo_cli.features.physio.sessions import Session
 from muemo_cli.features.physio.settings import ANY, Settings
-from muemo_cli.tables.columns import plain
-
-_MICROSIEMENS = {"s": 1e6, "siemens": 1e6, "ms": 1e3, "millisiemens": 1e3, "ns": 1e-3, "nanosiemens": 1e-3}
-_KILOHMS = {"kohm": 1.0, "kohms": 1.0, "kω": 1.0, "ohm": 1e-3, "ohms": 1e-3}
-_MILLIVOLTS = {"v": 1e3, "volt": 1e3, "volts": 1e3, "uv": 1e-3, "μv": 1e-3, "microvolt": 1e-3, "microvolts": 1e-3}
+from muemo_cli.tables import columns
 
 
 @dataclass
@@ -36,64 +32,71 @@ class Opened:
         """The length of the longest signal."""
         return max(channel.size / hertz(channel) for channel in self.roles.values())
 
+    @property
+    def wanted(self) -> list[tuple[str, Channel]]:
+        """The signals by role, and then the trigger lines."""
+        return [*self.roles.items(), *((ANY, line) for lines in self.triggers for line in lines)]
+
 
 def hertz(channel: Channel) -> float:
     """A channel's rate, which is never guessed."""
     if channel.rate is None:
         raise MuemoError(
-            f"nothing gives the sampling rate of channel {channel.label}; add --rate HZ, "
+            channel.why_no_rate
+            or f"nothing gives the sampling rate of channel {channel.label}; add --rate HZ, "
             "or name a time column with --channel time=NUMBER"
         )
     return channel.rate
 
 
-def read_recording(path: Path, *, time: str | None = None, one_column: bool = False) -> Recording:
-    """The recording in one file, whose extension gives its format."""
-    name = path.name.lower()
-    if not path.stat().st_size:
-        raise MuemoError("it is empty")
-    if name.endswith(".acq"):
-        from muemo_cli.features.physio.acq import read_acq
+def read_recording(path: Path) -> Recording:
+    """The recording in one file."""
+    return read_file(File(path))
 
-        return read_acq(path)
-    if name.removesuffix(".gz").endswith((".edf", ".bdf")):
-        from muemo_cli.features.physio.edf import read_edf
 
-        return read_edf(path)
-    from muemo_cli.features.physio.text import read_text
-
-    return read_text(path, time=time, one_column=one_column)
+def read_session(session: Session, settings: Settings) -> Recording:
+    """The recording in a session's file, or in the files that its maker split it into."""
+    if session.table is not None:
+        return plain.read(replace(_file(session.path, settings), table=session.table))
+    if not session.parts:
+        return read_file(_file(session.path, settings))
+    recordings = []
+    for path in session.parts:
+        try:
+            recordings.append(read_file(_file(path, settings)))
+        except MuemoError as error:
+            raise MuemoError(f"{path.name}: {error}") from error
+    channels = [channel for recording in recordings for channel in recording.channels]
+    for number, channel in enumerate(channels, 1):
+        channel.number = number
+    return _joined(channels, recordings)
 
 
 def open_session(session: Session, settings: Settings) -> Opened:
     """Read what `settings` need of a session."""
     if session.signals:
         names = enumerate(session.signals, 1)
-        recording = Recording([Channel(name, "", None, 0, lambda: np.empty(0), at) for at, (name, _, _) in names])
+        recording = Recording([Channel(name, "", None, 0, lambda: np.empty(0), at) for at, (name, _) in names])
     else:
-        recording = read_recording(session.path, time=settings.channels.get("time"))
+        recording = read_session(session, settings)
     triggers = [_lines(recording.channels, option) for option in settings.trigger]
     lines = [line for trigger in triggers for line in trigger]
     opened = Opened(recording, assign_roles(recording.channels, settings.channels, taken=lines), triggers)
-    origins = _fill_from_files(opened, session, settings, lines) if session.signals else {}
-    wanted = [*opened.roles.items(), *((ANY, line) for line in lines)]
-    for role, channel in wanted:
+    if session.signals:
+        opened.recording = recording = _joined(recording.channels, _fill_from_files(opened, session, settings))
+    for role, channel in opened.wanted:
         _settle_rate(channel, role, settings)
-    _align(recording, [channel for _, channel in wanted], origins)
+    channels = [channel for _, channel in opened.wanted]
     if recording.rows:
-        row_rate = hertz(wanted[0][1]) * wanted[0][1].divider
+        row_rate = hertz(channels[0]) * channels[0].divider
         recording.markers = [marker._replace(time=marker.time / row_rate) for marker in recording.markers]
-    recording.fetch([channel for _, channel in wanted])
+    recording.fetch(channels)
+    _align(recording, channels)
     return opened
 
 
-def in_our_units(role: str, channel: Channel) -> Array:
-    """A channel's samples: skin conductance in µS and EMG in mV, if the file says what they are in."""
-    samples, unit = channel.samples(), channel.unit.casefold()
-    if role == "eda" and unit in _KILOHMS:
-        return 1000 / np.where(samples > 0, samples * _KILOHMS[unit], np.nan)
-    scales = _MICROSIEMENS if role == "eda" else _MILLIVOLTS if role in MUSCLES else {}
-    return samples * scales[unit] if unit in scales else samples
+def _file(path: Path, settings: Settings) -> File:
+    return File(path, settings.channels.get("time"), settings.rate.get(ANY))
 
 
 def _lines(channels: Sequence[Channel], option: str) -> list[Channel]:
@@ -102,14 +105,14 @@ def _lines(channels: Sequence[Channel], option: str) -> list[Channel]:
     return [find_channel(channels, part.strip()) for part in parts]
 
 
-def _fill_from_files(opened: Opened, session: Session, settings: Settings, lines: list[Channel]) -> dict[int, float]:
-    """Put each wanted signal's file in its channel. Returns the channels' clock times at their first samples."""
-    origins = {}
-    for role, channel in [*opened.roles.items(), *((ANY, line) for line in lines)]:
+def _fill_from_files(opened: Opened, session: Session, settings: Settings) -> list[Recording]:
+    """Put each wanted signal's file in its channel. Returns the files that have clocks of their own."""
+    timed = []
+    for role, channel in opened.wanted:
         path = session.signals[channel.number - 1][1]
         try:
-            own = read_recording(path, time=settings.channels.get("time"), one_column=True)
-            fitting = [one for one in own.channels if role_of(one.name) == role] or own.channels
+            own = read_file(replace(_file(path, settings), one_column=True))
+            fitting = [one for one in own.channels if suggested_role(one) == role] or own.channels
             if len(fitting) != 1:
                 options = listing(one.label for one in fitting)
                 raise MuemoError(f"it has the columns {options}, not one; name any time column with --channel time=")
@@ -121,30 +124,48 @@ def _fill_from_files(opened: Opened, session: Session, settings: Settings, lines
             continue
         vars(channel).update(vars(replace(fitting[0], name=channel.name, number=channel.number)))
         if channel.rate is not None:
-            origins[channel.number] = own.origin
-    return origins
+            timed.append(replace(own, channels=[channel]))
+    return timed
 
 
-def _align(recording: Recording, channels: list[Channel], origins: dict[int, float]) -> None:
-    """Start files with clocks of their own together, with missing samples before those that began later."""
-    recording.origin = min(origins.values(), default=recording.origin)
-    for channel in channels:
-        late = origins.pop(channel.number, recording.origin) - recording.origin
-        check_size(late * hertz(channel), seconds=late)
+def _joined(channels: list[Channel], files: list[Recording]) -> Recording:
+    """One recording that starts with the first of some files on one clock. It gives their channels their delays."""
+    first = min(files, key=lambda own: own.origin, default=Recording([]))
+    markers = {}
+    for own in files:
+        late = own.origin - first.origin
+        for channel in own.channels:
+            channel.delay += late
+        for marker in own.markers:  # each file may bring the same ones
+            markers[round(marker.time + late, 4), marker.text] = marker._replace(time=marker.time + late)
+    return Recording(channels, list(markers.values()), first.origins)
+
+
+def _align(recording: Recording, channels: list[Channel]) -> None:
+    """Start the recording with the first of `channels`, with missing samples before those that began later."""
+    if first := min(channel.delay for channel in channels):
+        recording.origins = (recording.origin + first, *recording.origins[1:])
+        recording.markers = [marker._replace(time=marker.time - first) for marker in recording.markers]
+    for channel in {id(channel): channel for channel in channels}.values():
+        if (late := channel.delay - first) > MAX_SECONDS:
+            raise MuemoError(
+                f"channel {channel.label} starts {late:,.0f} s after another; put their times on one clock"
+            )
         if padding := round(late * hertz(channel)):
+            check_size(padding + channel.size)
             channel.samples = np.pad(channel.samples(), (padding, 0), constant_values=np.nan).view
             channel.size += padding
 
 
 def _settle_rate(channel: Channel, role: str, settings: Settings) -> None:
-    """Take the rate from --rate if the file has none. Where both give one, they must agree."""
-    given = {plain(name): rate for name, rate in settings.rate.items()}
-    own = given.get(role if role != ANY else "") or given.get(plain(channel.name))
+    """Take the rate from --rate if the file has none. Where a time column gives one too, they must agree."""
+    given = {columns.plain(name): rate for name, rate in settings.rate.items()}
+    own = given.get(role if role != ANY else "") or given.get(columns.plain(channel.name))
     if channel.rate is None and (own or ANY in given):
         channel.rate = own or given[ANY] / channel.divider
     rate = hertz(channel)
     check_size(channel.size, seconds=channel.size / rate)
-    if channel.clocked and (said := own or given.get(ANY, 0) / channel.divider) and abs(said / rate - 1) > 0.01:
+    if channel.timed and (said := own or given.get(ANY, 0) / channel.divider) and abs(said / rate - 1) > 0.01:
         raise MuemoError(
             f"its time column gives {rate:g} Hz, but --rate says {said:g}; drop --rate, or add --channel time=none"
         )

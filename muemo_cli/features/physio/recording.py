@@ -28,8 +28,14 @@ class Channel:
     """Its place in the file, from 1."""
     divider: int = 1
     """In a text file, the number of rows for each of its samples."""
-    clocked: bool = False
+    timed: bool = False
     """True if its rate comes from a time column."""
+    why_no_rate: str | None = None
+    """What to say if it has a time column that gives no rate."""
+    measures: str | None = None
+    """Its role, or "" for none, where the format tells that better than its name."""
+    delay: float = 0.0
+    """Seconds from the recording's start to its first sample."""
 
     @property
     def label(self) -> str:
@@ -43,20 +49,29 @@ class Marker(NamedTuple):
     time: float
     text: str
     duration: float | None = None
+    stimulus: str | None = None
+    """The id of what was played, if that is not its text."""
 
 
 @dataclass
 class Recording:
-    """Channels that start together, and their markers."""
+    """Channels on one clock, and their markers."""
 
     channels: list[Channel]
     markers: list[Marker] = field(default_factory=list)
-    origin: float = 0.0
-    """What the recording's own clock read at the first sample."""
+    origins: tuple[float, ...] = (0.0,)
+    """What its own clock read at the first sample; then what other clocks did that segments may be timed by."""
+    pauses: list[float] = field(default_factory=list)
+    """The times at which recording stopped, and went on in a new block."""
     rows: bool = False
     """True if the markers' times are row numbers, because the file does not state its rate."""
     fetch: Callable[[Sequence[Channel]], None] = lambda channels: None
     """Gets some channels ready in one pass, where a file interleaves them."""
+
+    @property
+    def origin(self) -> float:
+        """What its own clock read at the first sample."""
+        return self.origins[0]
 
 
 def check_size(samples: float, *, seconds: float = 0, channels: int = 1) -> None:

@@ -33,11 +33,16 @@ def role_of(name: str, unit: str = "") -> str | None:
     return roles[0] if len(roles) == 1 else None
 
 
+def suggested_role(channel: Channel) -> str | None:
+    """The role that a channel's file gives it, or else that its name suggests."""
+    return role_of(channel.name, channel.unit) if channel.measures is None else channel.measures or None
+
+
 def candidates(channels: Sequence[Channel]) -> dict[str, list[Channel]]:
-    """For each role, the channels whose names suggest it. A bare `pulse` counts only where nothing better does."""
+    """For each role, the channels that may have it. A bare `pulse` counts only where nothing better does."""
     found: dict[str, list[Channel]] = {}
     for channel in channels:
-        if role := role_of(channel.name, channel.unit):
+        if role := suggested_role(channel):
             found.setdefault(role, []).append(channel)
     if surer := [channel for channel in found.get("ppg", []) if plain(channel.name) != "pulse"]:
         found["ppg"] = surer
@@ -66,7 +71,8 @@ def assign_roles(
     if not roles:
         raise MuemoError(
             f"none of its channels has a known role: {listing(channel.label for channel in channels)}; "
-            f"name one, as in --channel ppg={channels[0].number if channels else 1}"
+            f"give each signal its role with --channel ROLE=NUMBER ({', '.join(ROLES)}), and any time column with "
+            "--channel time=NUMBER"
         )
     return {role: roles[role] for role in ROLES if role in roles}
 

@@ -1,17 +1,24 @@
-"""Whose recording each input is, and the path patterns that gather one file per signal into one recording."""
+"""Whose recording each input is, and gathering the files of one recording."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import pyarrow as pa
+
 from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
+from muemo_cli.features.physio.formats import bids, empatica
+from muemo_cli.features.physio.formats.file import File
 from muemo_cli.tables.rows import Source, as_text
 
 _FIELDS = ("participant", "signal", "trial", "id")
 _FIELD = re.compile(r"\{(\w*)\}")
+
+_RECORDING = re.compile(r"_recording-[A-Za-z0-9+]+")
 
 
 @dataclass(frozen=True)
@@ -21,16 +28,53 @@ class Session(Source):
     participant: str
     excerpt: str | None = None
     trial: str | None = None
-    signals: tuple[tuple[str, Path, int], ...] = ()
-    """With a file per signal: each one's name, path and time of last change, which a resumed run compares."""
+    signals: tuple[tuple[str, Path], ...] = ()
+    """Where a pattern names a file per signal: each one's name and path."""
+    parts: tuple[Path, ...] = ()
+    """The files that its maker split it into."""
+    table: pa.Table | None = field(default=None, compare=False)
+    """Its columns, if it is not a file."""
 
 
-def session_of(source: Source) -> Session:
-    """A source as a session. Unless a pattern named the participant, that is the file's stem."""
-    if isinstance(source, Session):
-        return source
-    stem = Path(re.sub(r"(?i)\.gz$", "", as_text(source.path.name))).stem
-    return Session(source.id, source.path, source.kind, unicodedata.normalize("NFC", stem))
+def sessions_of(sources: Sequence[Source]) -> list[Session]:
+    """A session for each file, but one for the files of an Empatica folder, or of a BIDS run."""
+    wristbands = {source.path.parent for source in sources if _is_wristband_signal(source.path)}
+    sessions: dict[object, Session] = {}
+    for source in sources:
+        path, name = source.path, source.path.name.lower()
+        if path.parent in wristbands and name in empatica.OTHERS:
+            continue
+        if path.parent in wristbands and name in empatica.SIGNALS:
+            folder = _name(Path(os.path.abspath(path)).parent.name)
+            key, session = str(path.parent), Session(source.id.rpartition("/")[0] or folder, path, "physio", folder)
+            others = empatica.companions(path)
+        elif bids.recognises(File(path)):
+            key, others = _RECORDING.sub("", str(path)), bids.companions(path)
+            subject = bids.entities(path).get("sub")
+            session = Session(
+                _RECORDING.sub("", source.id), path, "physio", f"sub-{subject}" if subject else _stem(path)
+            )
+        else:
+            sessions[path] = Session(source.id, path, "physio", _stem(path))
+            continue
+        session = sessions.get(key, session)
+        sessions[key] = replace(session, parts=(*session.parts, path), companions=(*session.companions, path, *others))
+    return list(sessions.values())
+
+
+def _is_wristband_signal(path: Path) -> bool:
+    try:
+        return path.name.lower() in empatica.SIGNALS and empatica.recognises(File(path))
+    except (MuemoError, OSError):
+        return False
+
+
+def _stem(path: Path) -> str:
+    return _name(Path(re.sub(r"(?i)\.gz$", "", path.name)).stem)
+
+
+def _name(name: str) -> str:
+    return unicodedata.normalize("NFC", as_text(name))
 
 
 def is_pattern(path: Path) -> bool:
@@ -52,20 +96,20 @@ class Pattern:
             raise MuemoError(f"{self.folder}: there is no such folder")
         expression, seen = "", set()
         for piece in re.split(r"(\{\w*\}|\*+)", "/".join(path.parts[fixed:])):
-            if not (field := _FIELD.fullmatch(piece)):
+            if not (braced := _FIELD.fullmatch(piece)):
                 expression += "[^/]*" if piece.startswith("*") else re.escape(unicodedata.normalize("NFC", piece))
-            elif field[1] not in _FIELDS:
-                raise UsageError(f"the pattern has an unknown field {piece}. {suggestion(field[1], _FIELDS)}")
+            elif braced[1] not in _FIELDS:
+                raise UsageError(f"the pattern has an unknown field {piece}. {suggestion(braced[1], _FIELDS)}")
             else:
-                expression += f"(?P={field[1]})" if field[1] in seen else f"(?P<{field[1]}>[^/]+?)"
-                seen.add(field[1])
+                expression += f"(?P={braced[1]})" if braced[1] in seen else f"(?P<{braced[1]}>[^/]+?)"
+                seen.add(braced[1])
         self.expression = re.compile(expression, re.IGNORECASE)
 
     def sessions(self, files: Iterable[Path]) -> list[Session]:
         """The files that match, with those that differ only in `{signal}` together."""
         groups: dict[str, list[tuple[dict[str, str], Path]]] = defaultdict(list)
         for path in sorted(files):
-            below = unicodedata.normalize("NFC", as_text(path.relative_to(self.folder).as_posix()))
+            below = _name(path.relative_to(self.folder).as_posix())
             if match := self.expression.fullmatch(below):
                 fields = match.groupdict()
                 name = "/".join(fields[key] for key in ("participant", "trial", "id") if key in fields)
@@ -78,9 +122,15 @@ class Pattern:
         fields, first = files[0]
         if len({own.get("signal") for own, _ in files}) < len(files):
             raise UsageError(f"the pattern cannot tell {listing((path for _, path in files), 3)} apart; add {{trial}}")
-        signals = tuple((own["signal"], path, path.stat().st_mtime_ns) for own, path in files if "signal" in own)
+        signals = tuple((own["signal"], path) for own, path in files if "signal" in own)
         participant = fields.get("participant", self.folder.resolve().name)
-        return Session(name, first, "physio", participant, fields.get("id"), fields.get("trial"), signals)
+        others = tuple(other for _, path in files for other in (path, *_companions(path)))
+        excerpt, trial = fields.get("id"), fields.get("trial")
+        return Session(name, first, "physio", participant, excerpt, trial, signals, companions=others)
+
+
+def _companions(path: Path) -> list[Path]:
+    return bids.companions(path) if bids.recognises(File(path)) else empatica.companions(path)
 
 
 def _natural(name: str) -> list[tuple[int, str]]:

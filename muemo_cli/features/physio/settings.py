@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from muemo_cli.errors import MuemoError, UsageError, suggestion
-from muemo_cli.features.physio.features import MUSCLES, ROLES
-from muemo_cli.features.physio.filters import BANDS, Band
-from muemo_cli.tables.columns import Names, split_names
-from muemo_cli.tables.times import check_window, parse_time
-
-Pairs = Names | Mapping[str, Any]
-"""`{"ppg": "PLETH"}`, or as on the command line: `"ppg=PLETH,eda=3"`, or a list of those."""
+from muemo_cli.features.physio.features import BANDS, MUSCLES, ROLES, Band
+from muemo_cli.features.physio.options import Pairs, PhysioOptions
+from muemo_cli.tables.cells import is_number
+from muemo_cli.tables.columns import split_names
+from muemo_cli.tables.times import parse_time
 
 ANY = "*"
 _ALIASES = {"resp": "respiration", "rsp": "respiration", "gsr": "eda", "ekg": "ecg"}
@@ -20,11 +18,12 @@ _ALIASES = {"resp": "respiration", "rsp": "respiration", "gsr": "eda", "ekg": "e
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field holds its option of `extract_physio`, in one fixed form."""
+    """`PhysioOptions` in one fixed form, which can be stored as JSON."""
 
     channels: dict[str, str] = field(default_factory=dict)
     rate: dict[str, float] = field(default_factory=dict)
     """By role or channel name; `ANY` stands for the rest."""
+    calibrate: dict[str, float] = field(default_factory=dict)
     filters: dict[str, Band] = field(default_factory=dict)
     mains: list[float] = field(default_factory=list)
     markers: str | None = None
@@ -36,48 +35,35 @@ class Settings:
     window: float | None = None
     hop: float | None = None
 
+    @property
+    def has_events(self) -> bool:
+        """True if the epochs come from triggers or markers."""
+        return bool(self.trigger) or self.markers is not None
 
-def checked(
-    *,
-    channels: Pairs | None = None,
-    rate: float | Pairs | None = None,
-    filters: Pairs | None = None,
-    mains: float | str | Sequence[float] | None = None,
-    markers: str | None = None,
-    trigger: int | Names | None = None,
-    edge: str | None = None,
-    delay: float = 0.0,
-    duration: float | None = None,
-    baseline: float | str | None = None,
-    window: float | None = None,
-    hop: float | None = None,
-) -> Settings:
+
+def checked(given: PhysioOptions) -> Settings:
     """Settings from options as people give them, or a `UsageError`."""
-    check_window(window, hop)
-    lines = split_names(str(trigger) if isinstance(trigger, int) else trigger)
-    if lines and markers is not None:
+    lines = split_names(str(given.trigger) if isinstance(given.trigger, int) else given.trigger)
+    if lines and given.markers is not None:
         raise UsageError("take the epochs from either --trigger or --markers, not both")
-    if edge is not None and (edge not in ("rising", "falling") or not lines):
+    if given.edge is not None and (given.edge not in ("rising", "falling") or not lines):
         raise UsageError("--edge is 'rising' or 'falling', and goes with --trigger")
-    if (delay or duration is not None) and not lines and markers is None:
+    if (given.delay or given.duration is not None) and not lines and given.markers is None:
         raise UsageError("--delay and --duration go with --trigger or --markers")
-    if not math.isfinite(delay) or (duration is not None and not 0 < duration < math.inf):
+    if not math.isfinite(given.delay) or (given.duration is not None and not 0 < given.duration < math.inf):
         raise UsageError("--delay must be a number of seconds, and --duration a positive one")
-    named = _pairs(channels, "--channel takes ROLE=CHANNEL, such as ppg=PLETH or eda=3")
-    rates = _pairs(str(rate) if isinstance(rate, int | float) else rate, "", bare=ANY)
+    named = _pairs(given.channels, "--channel takes ROLE=CHANNEL, such as ppg=PLETH or eda=3")
+    rate = str(given.rate) if isinstance(given.rate, int | float) else given.rate
+    rates = _pairs(rate, "--rate takes HZ or SIGNAL=HZ", bare=ANY)
     return Settings(
-        {_role(role, "--channel", "time"): str(name) for role, name in named.items()},
-        {_ALIASES.get(name.lower(), name): _hertz(value, "--rate") for name, value in rates.items()},
-        _bands(filters),
-        _mains(mains),
-        markers,
-        lines,
-        edge,
-        delay,
-        duration,
-        _baseline(baseline),
-        window,
-        hop,
+        channels={_role(role, "--channel", "time"): str(name) for role, name in named.items()},
+        rate={_ALIASES.get(name.lower(), name): _hertz(value, "--rate") for name, value in rates.items()},
+        calibrate=_factors(given.calibrate),
+        filters=_bands(given.filters),
+        mains=_mains(given.mains),
+        trigger=lines,
+        baseline=_baseline(given.baseline),
+        **{name: getattr(given, name) for name in ("markers", "edge", "delay", "duration", "window", "hop")},
     )
 
 
@@ -93,7 +79,7 @@ def _pairs(given: Pairs | None, usage: str, *, bare: str | None = None) -> dict[
             if not equals and bare:
                 key, value = bare, key
             elif not key or not value:
-                raise UsageError(f"{usage or '--rate takes HZ or SIGNAL=HZ'}; not '{part}'")
+                raise UsageError(f"{usage}; not '{part}'")
             if pairs.setdefault(key, value) != value:
                 raise UsageError(f"both '{pairs[key]}' and '{value}' are given for {key}; keep one")
     return pairs
@@ -125,9 +111,24 @@ def _bands(filters: Pairs | None) -> dict[str, Band]:
         band = Band(_hertz(edges[0], "--filter", lowest=0), _hertz(edges[1], "--filter", lowest=0.01))
         if band.low >= band.high or 0 < band.low < 0.001:
             raise UsageError(f"{usage}; LOW must be 0 or at least 0.001, and below HIGH")
-        role = _role(name, "--filter", "emg")
-        bands |= dict.fromkeys(MUSCLES if role == "emg" else (role,), band)
+        bands |= dict.fromkeys(_roles(name, "--filter"), band)
     return bands
+
+
+def _factors(calibrate: Pairs | None) -> dict[str, float]:
+    factors: dict[str, float] = {}
+    usage = "--calibrate takes ROLE=FACTOR with a positive factor, such as eda=5 or emg=0.001"
+    for name, value in _pairs(calibrate, usage).items():
+        factor = float(str(value).replace(",", ".")) if is_number(value) else 0.0
+        if not 0 < factor < math.inf:
+            raise UsageError(f"{usage}; not '{value}'")
+        factors |= dict.fromkeys(_roles(name, "--calibrate"), factor)
+    return factors
+
+
+def _roles(name: str, option: str) -> tuple[str, ...]:
+    role = _role(name, option, "emg")
+    return MUSCLES if role == "emg" else (role,)
 
 
 def _mains(mains: float | str | Sequence[float] | None) -> list[float]:

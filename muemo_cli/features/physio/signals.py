@@ -27,7 +27,7 @@ class Reading:
         self.notes.append(reason)
 
 
-def middle(values: Array) -> float:
+def quick_median(values: Array) -> float:
     """The median of a few values, at a tenth of the cost of `np.median`."""
     return float(np.sort(values)[len(values) // 2])
 
@@ -38,8 +38,8 @@ def irregularity(intervals: Array) -> float:
     So a rhythm in which every second or third beat is early counts as regular.
     """
     lags = [lag for lag in (1, 2, 3) if len(intervals) >= 4 * lag]
-    differences = (middle(np.abs(intervals[lag:] - intervals[:-lag])) for lag in lags)
-    return min(differences, default=np.inf) / middle(intervals)
+    differences = (quick_median(np.abs(intervals[lag:] - intervals[:-lag])) for lag in lags)
+    return min(differences, default=np.inf) / quick_median(intervals)
 
 
 class Signal:

@@ -5,12 +5,15 @@ from typing import ClassVar
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.features.physio.faults import Stretches, bridged, mended
-from muemo_cli.features.physio.filters import Band, band_pass, filtered, moving_mean, runs, slowed
+from muemo_cli.features.physio.faults import Stretches, find_faults, interpolate_gaps, runs
+from muemo_cli.features.physio.features import Band
+from muemo_cli.features.physio.filters import band_pass, downsample, filtered, local_mean
 from muemo_cli.features.physio.signals import Reading, Signal
 from muemo_cli.tables.times import Span
 
-_LOWEST_ON_SKIN = 0.03
+_LOWEST_ON_SKIN, _HIGHEST_ON_SKIN = 0.03, 100.0
+"""Even a wet palm conducts less. More is a short circuit, or numbers in another unit."""
+_TOO_HIGH = f"over {_HIGHEST_ON_SKIN:g} µS (shorted, or in another unit: see --calibrate)"
 _SMALLEST_RESPONSE = 0.02
 _SLOWEST_RISE = 0.01
 """Per second. Anything slower is a drift of the level."""
@@ -22,18 +25,19 @@ _RESPONSE_SECONDS = 5.0
 class Skin(Signal):
     """A skin conductance signal."""
 
-    tolerated: ClassVar = {"missing": 0.1, "flat": 0.25, "clipped": 0.1, "detached": 0.25}
+    tolerated: ClassVar = {"missing": 0.1, "flat": 0.25, "clipped": 0.1, _TOO_HIGH: 0.25, "detached": 0.25}
 
     def __init__(self, samples: Array, rate: float, band: Band) -> None:
-        samples, self.faults = mended(samples, rate, flat_seconds=10.0)
-        samples, self.rate = slowed(samples, rate, max(20.0, 2.5 * band.high))
+        samples, self.faults = find_faults(samples, rate, flat_seconds=10.0)
+        samples, self.rate = downsample(samples, rate, max(20.0, 2.5 * band.high))
         # Skin conducts, and its conductance changes smoothly: an open circuit reads about zero, or jumps about.
-        jitter = moving_mean(np.abs(np.diff(np.pad(samples, 1, mode="edge"), 2)), int(self.rate / 2))
+        jitter = local_mean(np.abs(np.diff(np.pad(samples, 1, mode="edge"), 2)), int(self.rate / 2))
         off_skin = (samples < _LOWEST_ON_SKIN) | (jitter > 0.3 * samples)
         self.faults["detached"] = Stretches.union([Stretches.where(off_skin, self.rate)], margin=0.25)
+        self.faults[_TOO_HIGH] = Stretches.where(samples > _HIGHEST_ON_SKIN, self.rate)
         self.lost = Stretches.union(list(self.faults.values()))
         self.usable = ~self.lost.mask(len(samples), self.rate)
-        samples = bridged(samples, self.faults["detached"].mask(len(samples), self.rate))
+        samples = interpolate_gaps(samples, self.faults["detached"].mask(len(samples), self.rate))
         self.wave = band_pass(samples, self.rate, band)
         onsets, peaks, amplitudes = _responses(samples, self.rate)
         whole = self.lost.seconds(onsets - 1, peaks + 1) == 0
@@ -60,7 +64,7 @@ def _responses(samples: Array, rate: float) -> tuple[Array, Array, Array]:
     smooth = filtered(samples, rate, lambda hertz: np.exp(-0.5 * (hertz / _SMOOTHING_HZ) ** 2), 3.0)
     troughs, peaks = runs(np.diff(smooth) * rate > _SLOWEST_RISE)
     amplitudes, seconds = smooth[peaks] - smooth[troughs], (peaks - troughs) / rate
-    noise = np.median(np.abs(smooth - moving_mean(smooth, int(rate / 2))))
+    noise = np.median(np.abs(smooth - local_mean(smooth, int(rate / 2))))
     kept = (amplitudes >= max(_SMALLEST_RESPONSE, 12 * noise)) & (seconds <= _LONGEST_RISE)
     # Sweat takes about a second to rise. A step that is over in a fraction of that is an electrode moving.
     lag = int(0.3 * rate)

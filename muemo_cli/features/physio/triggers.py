@@ -6,8 +6,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
-from muemo_cli.features.physio.faults import bridged
-from muemo_cli.features.physio.filters import runs
+from muemo_cli.features.physio.faults import interpolate_gaps, runs
 
 MAX_EVENTS = 100_000
 _BOUNCE_SECONDS = 0.02
@@ -60,7 +59,7 @@ def binary_code(lines: list[Array], rate: float) -> Array:
 def _carried(samples: Array, missing: Array) -> Array:
     """With the last known value held through each gap, so that a gap makes no edge."""
     known = np.maximum.accumulate(np.where(missing, 0, np.arange(len(samples))))
-    return bridged(samples, missing)[known]
+    return interpolate_gaps(samples, missing)[known]
 
 
 def _resting_level(samples: Array, rate: float, digital: bool) -> float:

@@ -6,7 +6,8 @@ import pytest
 from benchmarks.physio_accuracy import RATE, ours, windowed_rate
 from benchmarks.physio_signals import disturbed, heart
 from muemo_cli import extract_physio
-from muemo_cli.features.physio.filters import BANDS, Band, band_pass, slowed
+from muemo_cli.features.physio.features import BANDS, Band
+from muemo_cli.features.physio.filters import band_pass, downsample
 from muemo_cli.features.physio.heart import Heart
 from muemo_cli.features.physio.muscle import Muscle
 from muemo_cli.features.physio.skin import Skin
@@ -32,7 +33,7 @@ def test_filters_delay_nothing_and_match_scipy():
     samples = np.random.default_rng(0).standard_normal(60_000)
     theirs = signal.sosfiltfilt(signal.butter(2, 4, fs=500, output="sos"), samples)
     assert np.abs(band_pass(samples, 500, Band(0, 4)) - theirs)[1000:-1000].max() < 0.002
-    thinned, rate = slowed(np.arange(1000) / 500, 500, 50)
+    thinned, rate = downsample(np.arange(1000) / 500, 500, 50)
     assert thinned[1:-1] == pytest.approx(np.arange(1, 99) / rate)
 
 

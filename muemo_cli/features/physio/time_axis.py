@@ -1,25 +1,38 @@
 """The time column of a text file: the rate that it shows, and any gaps or jitter in it."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
-from muemo_cli.features.physio.faults import bridged
+from muemo_cli.features.physio.faults import interpolate_gaps
 from muemo_cli.features.physio.recording import check_size
+from muemo_cli.tables.arrow import numpy_array
 
 _SECONDS = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "min": 60.0, "minutes": 60.0, "hrs": 3600.0}
-_SECONDS |= dict.fromkeys(("ms", "msec", "millisec", "millis", "milliseconds"), 1e-3)
+_SECONDS |= dict.fromkeys(("ms", "msec", "msecs", "millisec", "millis", "milliseconds"), 1e-3)
 _SECONDS |= dict.fromkeys(("us", "μs", "usec", "microsec", "microseconds"), 1e-6)
 _TIME_WORDS = frozenset(("time", "t", "times", "timestamp", "timestamps", "elapsed", "stamp", "in"))
+_TIME_WORDS |= {"datetime", "date", "unix", "utc", "local"}
+_TIME_OF_DAY = r"(?i)(?:^|[ T])(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d(?:[.,]\d+)?) ?(?P<half>[ap]m)?"
+_DAY = 86_400
+_UNIX_SECONDS = (1e9, 4e9)
+"""From 2001 to 2096. The ranges of its milli-, micro- and nanoseconds lie far apart, so their size shows the unit."""
 _LONGEST_BRIDGED = 0.1
 
 
 def is_time_name(name: str) -> bool:
     """True of a header such as `Time [s]`, `t`, `timestamp_ms` or `min`."""
     words = _words(name)
-    return bool(words) and all(word in _TIME_WORDS or word in _SECONDS for word in words) and words != ["us"]
+    return (
+        bool(words)
+        and all(word in _TIME_WORDS or word in _SECONDS for word in words)
+        and words not in (["us"], ["date"])
+    )
 
 
 def stated_unit(name: str) -> float | None:
@@ -31,12 +44,67 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", name.casefold())
 
 
-class Clock:
+class TimeColumn(NamedTuple):
+    """A column of times as it was written."""
+
+    label: str
+    times: Array
+    unit: float | None
+    """The seconds in one of its units, if that is stated."""
+
+    def axis(self, rate: float | None) -> "TimeAxis | None":
+        """None if it has no unit and steps of 1 or more, which may be ms or sample numbers, unless `rate` tells."""
+        first = float(np.nanmedian(self.times[:1000]))
+        unix = (unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if _UNIX_SECONDS[0] < first * unit < _UNIX_SECONDS[1])
+        if unit := self.unit or next(unix, None):
+            return TimeAxis(self.times * unit)
+        if self._step() < 1:
+            return TimeAxis(self.times)
+        if rate and abs(self._rate_in_milliseconds() / rate - 1) < 0.01:
+            return TimeAxis((self.times - np.nanmin(self.times)) / 1000)
+        return None
+
+    def complaint(self) -> str:
+        """Why it gives no rate, and what to do."""
+        return (
+            f"its time column, {self.label}, has no unit and steps of {self._step():g}; if those are milliseconds "
+            f"add --rate {self._rate_in_milliseconds():.4g}, and otherwise give its rate with --rate HZ"
+        )
+
+    def _step(self) -> float:
+        return float(np.nanmedian(np.diff(self.times[:1000], append=self.times[0])))
+
+    def _rate_in_milliseconds(self) -> float:
+        steps = np.diff(self.times[:20_000])
+        return float(1000 / steps[(steps >= 0) & (steps <= 3 * self._step())].mean())
+
+
+def time_of_day(column: pa.ChunkedArray) -> Array:
+    """The seconds since midnight in text such as `2024-05-01 13:05:09.250` or `1/5/24 1:05:09,25 PM`."""
+    parts = pc.extract_regex(column, _TIME_OF_DAY)
+    for cell in column.filter(parts.is_null()).unique().to_pylist():
+        if cell.strip():
+            raise MuemoError(f"its time column has '{cell[:40]}'; write seconds, or times such as 13:05:09.250")
+    hours, minutes, seconds = (
+        numpy_array(pc.replace_substring(pc.struct_field(parts, name), ",", ".").cast(pa.float64())) for name in "hms"
+    )
+    before_noon, after_noon = (
+        numpy_array(pc.starts_with(pc.struct_field(parts, "half"), letter, ignore_case=True)) == 1 for letter in "ap"
+    )
+    return np.where(before_noon | after_noon, hours % 12 + 12 * after_noon, hours) * 3600 + minutes * 60 + seconds
+
+
+def past_midnight(times: Array) -> Array:
+    """Times of day that count on when a new day begins."""
+    return times + _DAY * np.cumsum(np.diff(times, prepend=times[0]) < -_DAY / 2)
+
+
+class TimeAxis:
     """Even sampling that stands for a column of times, in seconds."""
 
     def __init__(self, times: Array) -> None:
         if (missing := ~np.isfinite(times)).any() and missing.mean() < 0.01:
-            times = bridged(times, missing)
+            times = interpolate_gaps(times, missing)
         if len(times) < 2 or not np.isfinite(times).all() or times[-1] <= times[0]:
             raise MuemoError("its time column has empty cells or does not advance; correct it")
         if (times[1:] < times[:-1]).any():

@@ -1,56 +1,62 @@
 """Biopac AcqKnowledge files, through bioread."""
 
-import logging
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from bioread.reader import Reader
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
+from muemo_cli.features.physio.formats.file import File, captured_log
 from muemo_cli.features.physio.recording import Channel, Marker, Recording, check_size
 
 _DAMAGED = "the .acq file is cut off or damaged; copy it again, or save it again from AcqKnowledge"
 _SLOWEST_DIVIDER = 2**16
 
 
-def read_acq(path: Path) -> Recording:
+def recognises(file: File) -> bool:
+    return file.path.suffix.lower() == ".acq"
+
+
+def read(file: File) -> Recording:
     """The channels and markers of an .acq file of any version."""
+    from bioread.reader import Reader
+
+    path = file.path
     with _reading():
         reader = Reader.read_headers(path)
-    file = reader.datafile
-    if file is None:
+    graph = reader.datafile
+    if graph is None:
         raise MuemoError("this is not an AcqKnowledge file, or its header is cut off")
     # bioread keeps quiet about a header that it could not finish. Markers follow the samples, so they show a cut.
+    # Its `read_errors` are only about the journal, which is not needed, and which some files lack.
     compressed = reader.channel_compression_headers
     ends = [header.compressed_data_offset + header.compressed_data_len for header in compressed]
-    if reader.event_markers is None or reader.read_errors or (reader.is_compressed and not compressed):
+    if reader.event_markers is None or (reader.is_compressed and not compressed):
         raise MuemoError(_DAMAGED)
     if max([reader.data_start_offset + reader.data_length, *ends]) > path.stat().st_size:
         raise MuemoError(_DAMAGED)
-    dividers = [own.frequency_divider for own in file.channels]
-    if min(dividers) < 1 or np.lcm.reduce(dividers) > _SLOWEST_DIVIDER or not file.samples_per_second > 0:
+    dividers = [own.frequency_divider for own in graph.channels]
+    if min(dividers) < 1 or np.lcm.reduce(dividers) > _SLOWEST_DIVIDER or not graph.samples_per_second > 0:
         raise MuemoError(_DAMAGED)
-    for own in file.channels:
+    for own in graph.channels:
         check_size(own.point_count, seconds=own.point_count / own.samples_per_second, channels=len(dividers))
 
     def fetch(channels: Sequence[Channel]) -> None:
-        wanted = sorted({channel.number - 1 for channel in channels if not file.channels[channel.number - 1].loaded})
+        wanted = sorted({channel.number - 1 for channel in channels if not graph.channels[channel.number - 1].loaded})
         if wanted:
             with _reading():
                 loaded = Reader.read(path, wanted).datafile.channels
             for index in wanted:
-                file.channels[index].raw_data = loaded[index].raw_data
+                graph.channels[index].raw_data = loaded[index].raw_data
 
     def samples(index: int) -> Array:
         fetch([channels[index]])
-        own = file.channels[index]
+        own = graph.channels[index]
         if len(own.raw_data) < own.point_count:
             raise MuemoError(_DAMAGED)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -61,9 +67,9 @@ def read_acq(path: Path) -> Recording:
 
     channels = [
         Channel(own.name.strip(), own.units.strip(), own.samples_per_second, size, partial(samples, index), index + 1)
-        for index, (own, size) in enumerate(zip(file.channels, _sizes(file.channels), strict=True))
+        for index, (own, size) in enumerate(zip(graph.channels, _sizes(graph.channels), strict=True))
     ]
-    return Recording(channels, _markers(reader.event_markers, file.samples_per_second), fetch=fetch)
+    return Recording(channels, _markers(reader.event_markers, graph.samples_per_second), fetch=fetch)
 
 
 def _sizes(channels: Sequence[Any]) -> list[int]:
@@ -88,11 +94,8 @@ def _markers(markers: Sequence[Any], rate: float) -> list[Marker]:
 @contextmanager
 def _reading() -> Iterator[None]:
     """Silence bioread, and turn what it raises on a bad file into one message."""
-    logger = logging.getLogger("bioread")
-    was, logger.disabled = logger.disabled, True
     try:
-        yield
+        with captured_log("bioread"):
+            yield
     except (ValueError, EOFError, LookupError, ArithmeticError, AttributeError, struct.error, zlib.error) as error:
         raise MuemoError(_DAMAGED) from error
-    finally:
-        logger.disabled = was

@@ -1,0 +1,88 @@
+"""Finding physiological recordings, which may be split over several files or lie among a study's tables."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from muemo_cli.batch.inputs import Paths, as_paths, find_sources, refuse_shared_ids
+from muemo_cli.batch.options import BatchOptions
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.features.physio.formats import format_of
+from muemo_cli.features.physio.formats.file import File
+from muemo_cli.features.physio.sessions import Pattern, Session, is_pattern, sessions_of
+from muemo_cli.kinds import SUFFIXES
+from muemo_cli.messages import count, log
+from muemo_cli.tables.files import check_output
+from muemo_cli.tables.labels import naming
+from muemo_cli.tables.read import TableLike, is_table, read_table
+from muemo_cli.tables.times import Span
+
+_EXPORTS = (".mat", *(suffix + packed for packed in ("", ".gz") for suffix in (".csv", ".tsv", ".txt")))
+
+
+def find_sessions(
+    inputs: Paths | TableLike, pattern: str | None, tables: Sequence[object], batch: BatchOptions
+) -> list[Session]:
+    """The recordings that paths and patterns name, or that a table is. The user's own `tables` are not among them."""
+    if is_table(inputs):
+        return [Session("recording", Path("recording"), "physio", "recording", table=read_table(inputs))]
+    paths = as_paths(inputs)  # type: ignore[arg-type]
+    if pattern:
+        patterns, paths = [Pattern(path / pattern) for path in paths or [Path()]], []
+    else:
+        patterns = [Pattern(path) for path in paths if is_pattern(path)]
+        paths = [path for path in paths if not is_pattern(path)]
+    sessions: list[Session] = []
+    for one in patterns:
+        files = find_sources(one.folder, {"physio": (one.suffix,)}, replace(batch, files_from=None, root=None))
+        sessions += one.sessions(source.path for source in files)
+    if paths or not patterns or batch.files_from:
+        sessions += _in_folders(paths, tables, batch)
+    refuse_shared_ids(sessions)
+    return sessions
+
+
+def stimulus_bars(stimuli: Paths) -> dict[str, list[Span]]:
+    """The bars of each MIDI file, by id."""
+    from muemo_cli.features.midi.bars import bar_spans
+
+    sources = find_sources(stimuli, {"midi": SUFFIXES["midi"]}, BatchOptions())
+    refuse_shared_ids(sources)
+    bars = {}
+    for source in sources:
+        with naming(source.path, ""):
+            bars[source.id] = bar_spans(source.path)
+    return bars
+
+
+def _in_folders(paths: list[Path], tables: Sequence[object], batch: BatchOptions) -> list[Session]:
+    # The output is checked below, against only the files that are read.
+    unchecked = replace(batch, output=None, resume=False, retry_failed=False)
+    found = find_sources(paths, {"physio": (*SUFFIXES["physio"], *_EXPORTS)}, unchecked)
+    named = {os.path.realpath(path) for path in paths}
+    tabled = {os.path.realpath(table) for table in tables if isinstance(table, str | os.PathLike)} - named
+    sessions = sessions_of([source for source in found if os.path.realpath(source.path) not in tabled])
+    if not sessions:
+        raise MuemoError("found no recordings, only the tables that were given as options")
+    if not batch.files_from and any(os.path.realpath(session.path) not in named for session in sessions):
+        ranks = [_rank(session) for session in sessions]
+        best = min(ranks)
+        kept = [rank == best or os.path.realpath(one.path) in named for one, rank in zip(sessions, ranks, strict=True)]
+        if others := [session.path.name for session, keep in zip(sessions, kept, strict=True) if not keep]:
+            files = f"{count(len(others), 'file')} ({listing(others, 3)})"
+            log.warning("passing over %s beside the recordings; name any that is one", files)
+        sessions = [session for session, keep in zip(sessions, kept, strict=True) if keep]
+    if batch.output:
+        check_output(Path(batch.output), (path for one in sessions for path in (one.path, *one.companions)))
+    return sessions
+
+
+def _rank(session: Session) -> int:
+    """Of a folder's files only the likeliest are read: amplifiers' own, or else their exports, or else any text."""
+    if session.path.name.lower().endswith(SUFFIXES["physio"]):
+        return 0
+    try:
+        return 1 if session.parts or format_of(File(session.path)) else 2
+    except (MuemoError, OSError):
+        return 1  # so that it gets its row, with the reason

@@ -1,0 +1,88 @@
+"""The options of `extract-physio`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from muemo_cli.errors import UsageError
+from muemo_cli.features.options import Cuts
+from muemo_cli.options import Options, option
+
+if TYPE_CHECKING:
+    from muemo_cli.tables.read import TableLike
+
+Pairs = str | Sequence[str] | Mapping[str, Any]
+"""`{"ppg": "PLETH"}`, or as on the command line: `"ppg=PLETH,eda=3"`, or a list of those."""
+
+_REPEATED = list[str] | None
+
+
+@dataclass(kw_only=True)
+class PhysioOptions(Cuts):
+    """Finding a recording's signals and excerpts. These decide its features, so a model keeps them."""
+
+    channels: Pairs | None = option(
+        None,
+        "ROLE=CHANNEL",
+        "Give a channel, by name or number, a role: ppg, ecg, respiration, eda, zygomaticus, corrugator or time. "
+        "ROLE=none leaves one out.",
+        flags=("--channel",),
+        kind=_REPEATED,
+    )
+    rate: float | Pairs | None = option(
+        None, "[SIGNAL=]HZ", "The sampling rate of text with no time column: 100, or ppg=64,eda=4.", kind=_REPEATED
+    )
+    calibrate: Pairs | None = option(
+        None, "ROLE=FACTOR", "The µS or mV in one unit of a channel: eda=5, emg=0.001.", kind=_REPEATED
+    )
+    filters: Pairs | None = option(
+        None, "ROLE=LOW-HIGH", "A pass band in Hz: ppg=0.5-4, emg=20-400.", flags=("--filter",), kind=_REPEATED
+    )
+    mains: float | str | Sequence[float] | None = option(
+        None, "50|60|none", "The hum to remove from EMG; both 50 and 60 Hz by default.", kind=str | None
+    )
+    markers: str | None = option(
+        None, "GLOB", "Start an epoch at each marker with this text: '*', or 'start {id}' to name it."
+    )
+    trigger: int | str | Sequence[str] | None = option(
+        None,
+        "[NAME=]CHANNEL",
+        "Start an epoch at each event on this channel. Repeat it for a line per condition; 6+7+8 reads lines as bits.",
+        kind=_REPEATED,
+    )
+    edge: str | None = option(None, "rising|falling", "The trigger's edge; by default, where it leaves its rest.")
+    playlist: "TableLike | None" = option(
+        None, "FILE", "Names the events: a table of id, and participant, trial, code or duration.", kind=Path
+    )
+    delay: float = option(0.0, "SECONDS", "Start each epoch this long after its event.")
+    duration: float | None = option(None, "SECONDS", "The length of each event's epoch.")
+    baseline: float | str | None = option(
+        None, "SECONDS|NAME", "Add _change columns against the seconds before, or a named epoch.", kind=str | None
+    )
+
+    def __post_init__(self) -> None:
+        from muemo_cli.features.physio.settings import checked
+
+        super().__post_init__()
+        events = checked(self).has_events
+        if events and self.segments is not None:
+            raise UsageError("take the epochs from only one of --segments, --trigger and --markers")
+        if self.playlist is not None and not events:
+            raise UsageError("--playlist names the events of --trigger or --markers; add one of those")
+
+
+@dataclass(kw_only=True)
+class PhysioStudy(Options):
+    """Where a study's files lie, and what is made of their rows."""
+
+    pattern: str | None = option(
+        None, "TEXT", "Paths below each folder, such as '{participant}/{signal}/{trial}_{id}.csv'."
+    )
+    bars: str | Path | Sequence[str | Path] | None = option(
+        None, "FOLDER", "Give a row for each bar of the stimuli's MIDI files.", kind=Path
+    )
+    average_participants: bool = option(False, None, "Give one row for each excerpt.")
+    plot: str | Path | None = option(
+        None, "FILE|FOLDER", "Draw each recording with its beats, breaths and epochs.", kind=str | None
+    )
