@@ -85,7 +85,7 @@ def fit_committee(
     offsets[0] = data.y.mean(axis=0)
     for number in range(1, len(weights)):
         voting = np.flatnonzero(number >> np.arange(len(columns)) & 1)
-        weights[number, voting], offsets[number] = _weighing(unseen[voting], data.y)
+        weights[number, voting], offsets[number] = stacking_weights(unseen[voting], data.y)
     return Committee(list(found), columns, members, weights, offsets, _spreads(unseen, data.y, weights[-1]))
 
 
@@ -100,7 +100,7 @@ def _spreads(outputs: Array, y: Array, weights: Array) -> Array:
     return np.sqrt(outputs.var(axis=1).mean(axis=1)) if explained * len(y) > _CHANCE else np.zeros(len(outputs))
 
 
-def _weighing(outputs: Array, y: Array) -> tuple[Array, Array]:
+def stacking_weights(outputs: Array, y: Array) -> tuple[Array, Array]:
     """Weights and offsets for members by rows by outputs; a plain average if too few rows have all the members."""
     rows = np.isfinite(outputs).all(axis=(0, 2))
     if rows.sum() < _FEWEST_ROWS:

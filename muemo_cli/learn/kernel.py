@@ -3,15 +3,21 @@
 `kernel` is kernel ridge regression with three additions. Features count by how strongly they go with the target.
 The kernel's width and the penalty are chosen on inner folds that keep groups whole. And the predictions of those folds
 show how to bend the output, which helps where ratings pile up at the end of a scale.
+
+Each embedding gets a kernel of its own, and the same predictions show how to weigh the kernels (stacking), so that
+hundreds of weak columns cannot drown a few good ones.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from muemo_cli.arrays import Array
+from muemo_cli.learn.blocks import feature_blocks
+from muemo_cli.learn.committee import stacking_weights
 from muemo_cli.learn.folds import group_folds
 from muemo_cli.learn.layers import Layered, NegativeDistances, WeightedSums
 from muemo_cli.learn.scaler import AsinhScaler
@@ -26,6 +32,7 @@ _USUAL_PENALTY = 0.15
 _PENALTIES = _USUAL_PENALTY * 3.0 ** np.arange(-3, 6)
 _TUNING_ROWS = 900
 _KNOTS = 17
+_BLOCK_ROWS = 4096
 _LEAST_SINGLE_PENALTY = 5e-3
 """Under this, a penalty may not outweigh the rounding errors of single precision, in which the kernel is computed."""
 _FARTHEST = 25.0
@@ -37,9 +44,9 @@ class Expansion:
     """Some outputs, as weighted sums of a Gaussian kernel on the stored rows."""
 
     relevance: Array
-    """How much each feature's squared difference counts in a distance."""
+    """How much each feature's squared difference counts in a distance; with several kernels, a row for each."""
     weights: Array
-    """Stored rows by outputs."""
+    """Stored rows by outputs; with several kernels, a stack of those."""
     offset: Array
     bend: Array
     """For one rating, some raw outputs and what to add at each, in two rows. Empty for classes."""
@@ -56,15 +63,18 @@ class KernelRidge(Layered):
 
     @cached_property
     def layer(self) -> NegativeDistances:
-        return NegativeDistances(self.rows.astype(float), np.array([one.relevance for one in self.expansions], float))
+        return NegativeDistances(
+            self.rows.astype(float), np.vstack([one.relevance for one in self.expansions], dtype=float)
+        )
 
     def scaled(self, x: Array) -> Array:
         return self.scaler.transform(x)
 
     def finish(self, values: Array) -> Array:
-        outputs = []
-        for part, kernel in zip(self.expansions, np.exp(values, out=values), strict=True):
-            raw = kernel @ part.weights.astype(kernel.dtype)
+        kernels, outputs = np.exp(values, out=values), []
+        for part in self.expansions:
+            own = len(np.atleast_2d(part.relevance))
+            raw, kernels = (kernels[:own] @ part.weights.astype(kernels.dtype)).sum(axis=0), kernels[own:]
             outputs.append(part.offset + raw + (np.interp(raw, *part.bend) if part.bend.size else 0))
         return np.hstack(outputs)
 
@@ -111,20 +121,29 @@ def fit_kernel(data: Training, *, seed: int = 0, gamma: float | None = None, alp
     exact = len(z) <= EXACT_ROWS
     kept = slice(None) if exact else np.sort(np.random.default_rng(seed).permutation(len(z))[:LANDMARKS])
     z[kept] = rows = z[kept].astype(np.float16)
+    found = feature_blocks(data.features)
+    blocks: Sequence[Array | slice] = list(found.values()) if len(found) > 1 else [slice(None)]
     expansions = []
     for y in [data.y] if data.classify else np.hsplit(data.y, data.y.shape[1]):
         known = np.isfinite(y[:, 0])
         own, offset = z if known.all() else z[known], y[known].mean(axis=0)
         y = y[known] - offset
-        narrowness, penalty, guesses, truth = _tune(own, y, data.groups[known], seed, gamma, alpha)
-        relevance = narrowness * _relevance(own, y)
-        if exact:
-            weights = np.zeros((len(z), y.shape[1]))
-            weights[known] = _dual_weights(_gaussian(_distances(own, own, relevance)), y, penalty)
-        else:
-            weights = _low_rank(own, y, z[kept], relevance, penalty)
-        bend = np.empty((2, 0)) if data.classify else _bend(guesses[:, 0], truth[:, 0])
-        expansions.append(Expansion(relevance, weights, offset, bend))
+        tuned = [_tune(own[:, block], y, data.groups[known], seed, gamma, alpha) for block in blocks]
+        guesses, truth = np.array([one.guesses for one in tuned]), tuned[0].truth
+        says = stacking_weights(guesses, truth)[0] if len(blocks) > 1 else np.ones(1)
+        relevance = np.zeros((len(blocks), z.shape[1]), np.float32)
+        weights = np.zeros((len(blocks), len(rows), y.shape[1]))
+        for at in np.flatnonzero(says):
+            block, penalty = blocks[at], tuned[at].penalty
+            part = own[:, block]
+            relevance[at, block] = metric = tuned[at].narrowness * _relevance(part, y)
+            if exact:
+                weights[at, known] = says[at] * _dual_weights(_gaussian(_distances(part, part, metric)), y, penalty)
+            else:
+                weights[at] = says[at] * _low_rank(part, y, z[kept][:, block], metric, penalty)
+        bend = np.empty((2, 0)) if data.classify else _bend(says @ guesses[..., 0], truth[:, 0])
+        used = np.flatnonzero(says) if np.count_nonzero(says) > 1 else says.argmax()
+        expansions.append(Expansion(relevance[used], weights[used], offset, bend))
     return KernelRidge(scaler, rows, expansions)
 
 
@@ -151,10 +170,16 @@ def fit_ridge(data: Training, *, seed: int = 0, alpha: float | None = None) -> R
     return Ridge(scaler, weights, offset - centre @ weights)
 
 
-def _tune(
-    z: Array, y: Array, groups: Array, seed: int, gamma: float | None, alpha: float | None
-) -> tuple[float, float, Array, Array]:
-    """The best narrowness and penalty, with the inner folds' predictions under them and the true values."""
+class _Tuned(NamedTuple):
+    narrowness: float
+    penalty: float
+    guesses: Array
+    """The inner folds' predictions under those settings."""
+    truth: Array
+
+
+def _tune(z: Array, y: Array, groups: Array, seed: int, gamma: float | None, alpha: float | None) -> _Tuned:
+    """The settings that do best on inner folds."""
     sample = np.sort(np.random.default_rng(seed).permutation(len(z))[:_TUNING_ROWS])
     z, y, groups = z[sample], y[sample], groups[sample]
     folds = []
@@ -191,7 +216,7 @@ def _tune(
         best = min(inside, key=lambda step: error(gammas[step[0]], penalties[step[1]]))
         if best == here:
             chosen = float(gammas[here[0]]), float(penalties[here[1]])
-            return *chosen, tried[chosen][1], truth
+            return _Tuned(*chosen, tried[chosen][1], truth)
         here = best
 
 
@@ -222,7 +247,8 @@ def _low_rank(z: Array, y: Array, landmarks: Array, relevance: Array, penalty: f
     """Weights on the landmarks, from one pass over the rows."""
     gram = penalty * _gaussian(_distances(landmarks, landmarks, relevance)).astype(float)
     cross = np.zeros((len(landmarks), y.shape[1]))
-    for block in _blocks(len(z)):
+    for first in range(0, len(z), _BLOCK_ROWS):
+        block = slice(first, first + _BLOCK_ROWS)
         kernel = _gaussian(_distances(z[block], landmarks, relevance)).astype(float)
         gram += kernel.T @ kernel
         cross += kernel.T @ y[block]
@@ -266,7 +292,3 @@ def _gaussian(distances: Array) -> Array:
     """The kernel, in place of the distances."""
     np.clip(distances, 0, _FARTHEST, out=distances)
     return np.exp(np.negative(distances, out=distances), out=distances)
-
-
-def _blocks(rows: int, size: int = 4096) -> list[slice]:
-    return [slice(at, at + size) for at in range(0, max(rows, 1), size)]

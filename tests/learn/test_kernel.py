@@ -3,6 +3,8 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from muemo_cli.learn import kernel
+from muemo_cli.learn.blocks import feature_blocks
+from muemo_cli.learn.importance_swaps import afresh, swapper
 from muemo_cli.learn.scaler import AsinhScaler
 from muemo_cli.learn.training import Training
 
@@ -81,3 +83,29 @@ def test_scaling_ignores_units_and_tames_outliers_gaps_and_constants():
     assert z[:, 0] == pytest.approx(z[:, 1], abs=1e-5)
     assert z[:, 0].std() == pytest.approx(1, abs=1e-3)
     assert scaler.transform(np.array([[1e300, np.nan, 7, 7]])).tolist() == [[2.5, 0, 0, 0]]
+
+
+def test_blocks_are_known_by_name():
+    names = ["audio_mode", *(f"clap_{n}" for n in range(128)), *(f"audio_bands_{n}" for n in range(40)), "clap_7_past4"]
+    blocks = feature_blocks(names)
+    assert {stem: len(own) for stem, own in blocks.items()} == {"": 41, "clap": 129}
+
+
+@pytest.mark.parametrize("landmarks", [False, True])
+@pytest.mark.parametrize("telling", [(1, 0), (0, 1), (1, 1)])
+def test_an_embedding_and_other_features_do_as_well_together_as_the_better_alone(telling, landmarks, monkeypatch):
+    if landmarks:
+        monkeypatch.setattr(kernel, "EXACT_ROWS", 100)
+        monkeypatch.setattr(kernel, "LANDMARKS", 100)
+    random = np.random.default_rng(0)
+    few, hidden = random.normal(size=(650, 8)), random.normal(size=(650, 20))
+    x = np.hstack([few, hidden @ random.normal(size=(20, 768))])
+    y = telling[0] * few[:, :2].sum(axis=1, keepdims=True) + telling[1] * hidden[:, :1] + random.normal(size=(650, 1))
+    names = [*(f"lyrics_f{n}" for n in range(8)), *(f"lyrics_emb_{n:03}" for n in range(768))]
+    data = Training(x[:150], y[:150], np.arange(150), names)
+    blocks = [*feature_blocks(names).values(), np.arange(len(names))]
+    *alone, together = (r2(kernel.fit_kernel(data.columns(own)), x[150:, own], y[150:]) for own in blocks)
+    assert together > max(alone) + (0.05 if all(telling) else -0.02)
+    fitted, columns = kernel.fit_kernel(data), np.array([0, 9, 500])
+    swapped = swapper(fitted, x[:5], x[5:10])(columns)
+    assert swapped == pytest.approx(afresh(fitted.predict, x[:5], x[5:10])(columns), abs=1e-4)
