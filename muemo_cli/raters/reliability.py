@@ -72,7 +72,10 @@ def krippendorff(panel: Panel, level: str) -> float:
 
 
 def _one_way(panel: Panel, counts: Array) -> dict[str, Array]:
-    """From a one-way analysis of variance. With unequal counts, `k` is their usual weighted mean."""
+    """From a one-way analysis of variance.
+
+    With unequal counts, the variances use their usual weighted mean `k`, and ICC(1,k) their harmonic mean.
+    """
     total, n = counts.sum(), len(counts)
     squares = _squares_within(panel.items, panel.values)
     within = squares / (total - n)
@@ -80,7 +83,8 @@ def _one_way(panel: Panel, counts: Array) -> dict[str, Array]:
     k = (total - (counts**2).sum() / total) / (n - 1)
     factors = {"icc1": 1, "icc1_low": fdtri(n - 1, total - n, 0.975), "icc1_high": fdtri(n - 1, total - n, 0.025)}
     found = {name: ratio(between / f - within, between / f + (k - 1) * within) for name, f in factors.items()}
-    return found | {"icc1k": 1 - ratio(within, between), "r2_ceiling": _ceiling(panel, within * (1 / counts).mean())}
+    item, noise_in_means = (between - within) / k, within * (1 / counts).mean()
+    return found | {"icc1k": ratio(item, item + noise_in_means), "r2_ceiling": _ceiling(panel, noise_in_means)}
 
 
 def _two_way(panel: Panel, counts: Array) -> dict[str, Array]:
@@ -97,12 +101,16 @@ def _two_way(panel: Panel, counts: Array) -> dict[str, Array]:
     per_rating = (1 / counts).mean()
     # Raters' offsets move the means apart only as far as the items had different raters.
     unshared = ((1 / counts).sum() - (np.bincount(panel.raters, 1 / counts[panel.items]) ** 2).sum() / n) / (n - 1)
-    return {
+    noise_in_means = noise * per_rating + rater * unshared
+    if islands > 1:
+        # Where panels share no item, the fit takes what differs between their items for the raters' offsets. So the
+        # items' variance comes from their means, and there are no figures that forgive offsets.
+        item = _variance_of_means(panel) - noise_in_means
+    consistency = {"icc3": ratio(item, item + noise), "cronbach": ratio(item, item + noise * per_rating)}
+    return (consistency if islands == 1 else {}) | {
         "icc2": ratio(item, item + rater + noise),
         "icc2k": ratio(item, item + (rater + noise) * per_rating),
-        "icc3": ratio(item, item + noise),
-        "cronbach": ratio(item, item + noise * per_rating),
-        "r2_ceiling": _ceiling(panel, noise * per_rating + rater * unshared),
+        "r2_ceiling": _ceiling(panel, noise_in_means),
     }
 
 
@@ -127,6 +135,10 @@ def _squares_within(codes: Array, values: Array) -> float:
     return float((centred_by(codes, values) ** 2).sum())
 
 
-def _ceiling(panel: Panel, noise_in_means: float) -> Array:
+def _variance_of_means(panel: Panel) -> float:
     means = means_by(panel.items, panel.values)
-    return 1 - ratio(noise_in_means, _squares_within(np.zeros(len(means), int), means) / (len(means) - 1))
+    return _squares_within(np.zeros(len(means), int), means) / (len(means) - 1)
+
+
+def _ceiling(panel: Panel, noise_in_means: float) -> Array:
+    return 1 - ratio(noise_in_means, _variance_of_means(panel))

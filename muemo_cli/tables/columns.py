@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -53,6 +54,26 @@ def need_column(table: pa.Table, name: str) -> str:
         choices = table.column_names if name.startswith(PREFIXES) else others
         raise MuemoError(f"there is no column '{name}'. {suggestion(name, choices)}")
     return found
+
+
+def first_column(table: pa.Table, headers: Iterable[str], given: str | None = None) -> str | None:
+    """The column that the user named, or else the one with the first of the usual `headers`."""
+    if given is not None:
+        return need_column(table, given)
+    own = {plain(name): name for name in table.column_names}
+    return next((own[header] for header in headers if header in own), None)
+
+
+def spellings(table: pa.Table, name: str) -> list[str | None]:
+    """A column as text, None where blank. Cells that differ only in case or spacing get their commonest spelling."""
+    cells = [None if cell is None or cell != cell else cell for cell in table[name].to_pylist()]
+    usual: dict[str, str] = {}
+    spelt: dict[object, str | None] = {None: None}
+    for cell, _ in Counter(cell for cell in cells if cell is not None).most_common():
+        text = str(cell).lower() if isinstance(cell, bool) else unicodedata.normalize("NFC", str(cell))
+        text = text.removesuffix(".0") if isinstance(cell, float) else " ".join(text.split())
+        spelt[cell] = usual.setdefault(unicodedata.normalize("NFKC", text).casefold(), text) or None
+    return [spelt[cell] for cell in cells]
 
 
 def feature_columns(table: pa.Table, globs: Names | None = None) -> list[str]:

@@ -98,14 +98,8 @@ def _common(recipes: Sequence[Recipe], names: Sequence[str]) -> Recipe:
     )
 
 
-def _concatenated(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
+def concatenated(tables: Sequence[pa.Table]) -> pa.Table:
     """All the rows and all the columns. A column that is text in one table becomes text in all."""
-    settings: dict[str, tuple[str, object]] = {}
-    for table, name in zip(tables, names, strict=True):
-        for kind, own in metadata(table).get("extractors", {}).items():
-            first, theirs = settings.setdefault(kind, (name, own))
-            if own != theirs:
-                log.warning("%s and %s were extracted with different %s settings", first, name, kind)
     types: dict[str, set[pa.DataType]] = {}
     for table in tables:
         for field in table.schema:
@@ -116,15 +110,26 @@ def _concatenated(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
         for name in mixed.keys() & set(table.column_names):
             table = set_column(table, name, table[name].cast(pa.float64() if mixed[name] else pa.string(), safe=False))
         alike.append(table)
+    return pa.concat_tables(alike, promote_options="default")
+
+
+def _with_all_metadata(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
+    """The tables concatenated, under the metadata of them all."""
+    settings: dict[str, tuple[str, object]] = {}
+    for table, name in zip(tables, names, strict=True):
+        for kind, own in metadata(table).get("extractors", {}).items():
+            first, theirs = settings.setdefault(kind, (name, own))
+            if own != theirs:
+                log.warning("%s and %s were extracted with different %s settings", first, name, kind)
     about = reduce(lambda left, right: with_metadata(left, **joint_metadata(left, right)), tables)
-    return with_metadata(arrange(pa.concat_tables(alike, promote_options="default")), **metadata(about))
+    return with_metadata(arrange(concatenated(tables)), **metadata(about))
 
 
 def _stacked(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
     """Tables of the same columns. A row that two of them have is kept once, and success replaces failure."""
     if len(tables) == 1:
         return tables[0]
-    table = _concatenated(tables, names)
+    table = _with_all_metadata(tables, names)
     if not (keys := shared_keys(table, table)):
         return table
     owners = [index for index, part in enumerate(tables) for _ in range(part.num_rows)]
@@ -183,4 +188,4 @@ def _pooled(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
             table = set_column(table, "id", arrow_array(ids, pa.string()))
         keys = sum(key in table.column_names for key in KEYS)
         marked.append(arrange(table).add_column(keys, "source", arrow_array([source] * table.num_rows, pa.string())))
-    return with_metadata(_concatenated(marked, names), pooled=True)
+    return with_metadata(_with_all_metadata(marked, names), pooled=True)

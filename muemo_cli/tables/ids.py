@@ -25,6 +25,10 @@ LISTENER_HEADERS = tuple(noun + end for noun in LISTENER_NOUNS for end in ("", "
 """Headers under which people put who listened or rated, the likeliest first."""
 PARTICIPANT_HEADERS = LISTENER_HEADERS
 
+WORKS = ("artist", "album", "song", "artist_id", "artist_name", "album_id", "song_id", "excerpt", "stimulus")
+"""Columns that tie excerpts together, the broadest first."""
+
+_MEDIA = (*SUFFIXES["audio"], *SUFFIXES["midi"])
 _EXTENSION = re.compile("(" + "|".join(re.escape(s) for suffixes in SUFFIXES.values() for s in suffixes) + ")$")
 
 
@@ -39,6 +43,21 @@ def with_id_column(table: pa.Table, id_column: str | None = None) -> pa.Table:
             raise MuemoError(f"no column looks like an id ({listing(table.column_names)}); name one with --id-column")
     ids = table[name].cast(pa.string())
     return set_column(table if name == "song" else table.drop_columns(name), "id", ids)
+
+
+def names_files(column: pa.ChunkedArray) -> bool:
+    """True if most of a column's first values are the names of audio, video or MIDI files."""
+    cells = column.drop_null()[:50].to_pylist() if pa.types.is_string(column.type) else []
+    return 2 * sum(cell.lower().endswith(_MEDIA) for cell in cells) > len(cells)
+
+
+def unpooled_ids(table: pa.Table) -> list[str | None]:
+    """Each row's id without the `source/` that `merge --stack` put before it."""
+    ids = table["id"].to_pylist()
+    if "source" not in table.column_names:
+        return list(ids)
+    sources = table["source"].to_pylist()
+    return [name and name.removeprefix(f"{source}/") for name, source in zip(ids, sources, strict=True)]
 
 
 def match_ids(written: Iterable[str], ids: Iterable[str]) -> dict[str, str]:

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from muemo_cli.raters.dissent import standing
+from muemo_cli.raters.outliers import rater_agreement
 from muemo_cli.raters.panel import Panel, summarise
 from muemo_cli.raters.reliability import krippendorff, reliability
-from muemo_cli.raters.survey import correlations, pair_tests
+from muemo_cli.raters.survey_statistics import correlations, pair_tests
 from muemo_cli.raters.traces import span_means, trace_ends
 
 nan = np.nan
@@ -65,7 +65,8 @@ def test_unequal_counts_give_the_icc_of_scipys_anova():
     sizes, f = np.array([len(group) for group in groups]), stats.f_oneway(*groups).statistic
     k = (sizes.sum() - (sizes**2).sum() / sizes.sum()) / (len(sizes) - 1)
     found = reliability(panel_of(table, named=False))
-    assert (found.icc1, found.icc1k) == pytest.approx(((f - 1) / (f + k - 1), 1 - 1 / f))
+    single, harmonic = (f - 1) / (f + k - 1), stats.hmean(np.isfinite(table).sum(axis=1))
+    assert (found.icc1, found.icc1k) == pytest.approx((single, harmonic * single / (1 + (harmonic - 1) * single)))
     assert np.isnan([found.cronbach, found.icc2, found.icc3]).all()
 
 
@@ -108,14 +109,14 @@ def test_reversed_random_and_constant_raters_are_named_and_a_harsh_one_is_not():
     truth, table = simulated(5, 80, 14)
     table[:, 0], table[:, 1], table[:, 2] = 10 - truth, np.random.default_rng(0).normal(5, 1, 80), 5
     table[:, 3] -= 3
-    found = standing(panel_of(table), 14)
+    found = rater_agreement(panel_of(table), 14)
     assert np.flatnonzero(found.disagrees).tolist() == [0, 1, 2]
     assert found.r[5] == pytest.approx(stats.pearsonr(table[:, 5], np.delete(table, 5, axis=1).mean(axis=1))[0])
     assert found.bias[3] < -2
 
 
 def test_honest_raters_are_seldom_named():
-    named = [standing(panel_of(simulated(seed, 20, 12)[1]), 12).disagrees for seed in range(100)]
+    named = [rater_agreement(panel_of(simulated(seed, 20, 12)[1]), 12).disagrees for seed in range(100)]
     assert np.mean(named) < 0.005
 
 

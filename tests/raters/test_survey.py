@@ -10,7 +10,7 @@ from scipy import stats
 
 from muemo_cli import MuemoError, ratings, read_table
 from muemo_cli.film.emotions import EMOTIONS
-from muemo_cli.film.moods import MOODS, SHARE_COLUMNS, with_shares
+from muemo_cli.raters.moods import MOODS, SHARE_COLUMNS, with_shares
 from muemo_cli.tables.columns import matrix
 from muemo_cli.tables.metadata import metadata
 

@@ -11,9 +11,12 @@ MIN_ITEMS = 5
 MIN_RATERS = 3
 _MARGIN = 0.2
 _DEVIATIONS = 3
+_MAD_TO_SD = 1.4826
+"""For normal data, the SD is this many median absolute deviations."""
+_CLEAR_AGREEMENT = 0.3
 
 
-class Standing(NamedTuple):
+class RaterAgreement(NamedTuple):
     """For each rater, how their ratings compare with the mean of the others' on the same items."""
 
     n: Array
@@ -24,8 +27,8 @@ class Standing(NamedTuple):
     """1 or 0, and NaN where there is too little to judge by."""
 
 
-def standing(panel: Panel, size: int) -> Standing:
-    """The standing of each of `size` raters.
+def rater_agreement(panel: Panel, size: int) -> RaterAgreement:
+    """How well each of `size` raters agrees with the others.
 
     One disagrees whose r is below the panel's median by 0.2, and by three deviations on Fisher's z scale. A deviation
     is the panel's own robust SD, or the sampling error of that rater's r if that is more. One who gives every item
@@ -43,7 +46,7 @@ def standing(panel: Panel, size: int) -> Standing:
     disagrees = np.full(size, np.nan)
     if judged.sum() >= MIN_RATERS:
         z, typical = np.arctanh(np.clip(r[judged], -0.999, 0.999)), np.median(r[judged])
-        deviation = np.maximum(1.4826 * np.median(np.abs(z - np.median(z))), (n[judged] - 3) ** -0.5)
+        deviation = np.maximum(_MAD_TO_SD * np.median(np.abs(z - np.median(z))), (n[judged] - 3) ** -0.5)
         disagrees[judged] = (r[judged] < typical - _MARGIN) & (np.median(z) - z > _DEVIATIONS * deviation)
-        disagrees[(n >= MIN_ITEMS) & (own_squares == 0)] = typical >= 0.3
-    return Standing(n, r, means_by(raters, own - others, size), disagrees)
+        disagrees[(n >= MIN_ITEMS) & (own_squares == 0)] = typical >= _CLEAR_AGREEMENT
+    return RaterAgreement(n, r, means_by(raters, own - others, size), disagrees)

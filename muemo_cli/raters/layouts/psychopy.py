@@ -1,0 +1,37 @@
+"""PsychoPy's trial-by-trial file: a row for each trial, and a column for each thing that a component logs."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from muemo_cli.raters.coding import numeric_columns
+from muemo_cli.raters.layouts.export import Export, without_own_columns
+from muemo_cli.raters.options import RatingsColumns
+from muemo_cli.tables.arrow import arrow_array, numpy_array
+from muemo_cli.tables.columns import find_column, set_column, split_names
+from muemo_cli.tables.typed import typed
+
+_OWN = re.compile(
+    r"(.+_)?this(repn|trialn|n|index|row_t)|.+_(started|stopped|rt|duration|corr|ran|order|history|time|numclicks)"
+    r"|date|expname|expstart|expversion|psychopyversion|framerate|os|session|notes|column_\d+"
+)
+
+
+def read(table: pa.Table, path: Path | None, columns: RatingsColumns) -> Export | None:
+    names = table.column_names
+    if "psychopyVersion" not in names and not any(name.endswith(".thisTrialN") for name in names):
+        return None
+    table = without_own_columns(table, _OWN, columns)
+    answers = [name for name in table.column_names if name.endswith((".response", ".keys"))]
+    for name in answers:  # the number pad's keys are `num_5` and so on
+        if pa.types.is_string(table[name].type):
+            table = set_column(table, name, typed(pc.replace_substring_regex(table[name], "^num_", "")))
+    # Newer versions log each answer again under the name of its loop.
+    own = [name for name in answers if name.partition(".")[2] not in answers]
+    scales = numeric_columns(table.select(own))
+    if rated := list(filter(None, (find_column(table, name) for name in split_names(columns.target)))) or scales:
+        table = table.filter(arrow_array(np.any([numpy_array(table[name].is_valid()) for name in rated], axis=0)))
+    return Export(table, scales=scales)

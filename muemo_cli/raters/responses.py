@@ -1,0 +1,176 @@
+"""What people answered, from one file or many in any layout, as one table with known items and raters."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import pyarrow as pa
+
+from muemo_cli.errors import MuemoError, UsageError, listing
+from muemo_cli.messages import count, log
+from muemo_cli.raters.coding import (
+    RATER_HEADERS,
+    Coded,
+    coded,
+    coded_ids,
+    is_constant_within,
+    item_column,
+    numeric_columns,
+)
+from muemo_cli.raters.layouts import recognised
+from muemo_cli.raters.layouts.export import Export, time_header
+from muemo_cli.raters.long_form import lengthened
+from muemo_cli.raters.options import RatingsColumns
+from muemo_cli.tables.arrow import arrow_array
+from muemo_cli.tables.columns import Names, first_column, need_column, plain, set_column, spellings, split_names
+from muemo_cli.tables.combine import concatenated
+from muemo_cli.tables.ids import WORKS
+from muemo_cli.tables.labels import naming
+from muemo_cli.tables.parts import holds_parts
+from muemo_cli.tables.read import TableLike, is_table
+
+Sources = TableLike | Sequence[TableLike]
+"""A table, a folder with a file for each rater, or several of either."""
+
+_SUFFIXES = (".csv", ".tsv", ".json", ".xlsx", ".xls", ".csv.gz", ".tsv.gz")
+
+
+@dataclass(frozen=True)
+class Responses:
+    """A row for each rater and item, or for each sample of a trace."""
+
+    table: pa.Table
+    item: str
+    """The column of items."""
+    rater: str | None
+    items: Coded
+    raters: Coded | None
+    known_scales: list[str]
+    """The columns that the program which wrote the file keeps ratings in; empty for a plain table."""
+
+    def pairs(self) -> int:
+        """The number of different pairs of item and rater."""
+        who = self.raters.codes if self.raters else 0
+        return len(np.unique(who * len(self.items.names) + self.items.codes))
+
+    def scales_and_facts(self, target: Names | None, time: str | None) -> tuple[list[str], pa.Table]:
+        """The columns of ratings, and a row per item with its id and whatever else describes it."""
+        keys = (self.item, self.rater, time, "id", "start", "end")
+        others = [name for name in self.table.column_names if name not in keys]
+        about = item_facts(self.table, self.items, others)
+        facts = about.column_names[1:]
+        scales = [need_column(self.table, name) for name in split_names(target)]
+        if not scales:
+            scales = self.known_scales or self._usual_scales(others, facts)
+            log.info("the scales are %s; choose others with --target", listing(scales, 20))
+        return scales, about.drop_columns([name for name in facts if name in scales])
+
+    def _usual_scales(self, others: list[str], facts: list[str]) -> list[str]:
+        """The numeric columns, except those that describe the item or the rater."""
+        names = numeric_columns(self.table.select(others))
+        if self.raters and self.pairs() > len(self.raters.names):
+            names = [name for name in names if not is_constant_within(self.raters.codes, self.table[name])]
+        if not names:
+            raise MuemoError(f"no column holds ratings ({listing(others)}); name them with --target")
+        return [name for name in names if name not in facts] or names
+
+
+def sources_of(given: Sources) -> list[TableLike]:
+    """The tables that were named, with a folder's in its place."""
+    found: list[TableLike] = []
+    for source in given if isinstance(given, list | tuple) else [cast(TableLike, given)]:
+        if not isinstance(source, str | os.PathLike) or not os.path.isdir(source) or holds_parts(Path(source)):
+            found.append(source)
+            continue
+        files = sorted(path for path in Path(source).rglob("[!.~]*") if path.is_file())
+        tables = [path for path in files if path.name.lower().endswith(_SUFFIXES)]
+        if not tables:
+            raise MuemoError(f"{source} holds no tables ({listing(_SUFFIXES)})")
+        if len(tables) < len(files):
+            log.info("passed over %s in %s that are not tables", count(len(files) - len(tables), "file"), source)
+        found += tables
+    if not found:
+        raise UsageError("name the tables of ratings")
+    return found
+
+
+def export_of(table: pa.Table, source: TableLike, columns: RatingsColumns) -> Export:
+    """The table that was read from `source`, with a column for each scale."""
+    with naming(source, "ratings"):
+        return recognised(table, _path(source), columns) or Export(lengthened(table, columns))
+
+
+def responses_of(exports: Sequence[Export], sources: Sequence[TableLike], columns: RatingsColumns) -> Responses:
+    """The rows of all the exports. A file that names no raters is one rater's, if there are several files."""
+    item, rater, table = _keyed(exports[0], columns)
+    if len(exports) > 1:
+        paths = [_path(source) or Path(f"table{number}") for number, source in enumerate(sources, 1)]
+        common = os.path.commonpath([os.path.abspath(path.parent) for path in paths])
+        tables = []
+        for export, path in zip(exports, paths, strict=True):
+            with naming(path, "ratings"):
+                name = Path(os.path.relpath(path, common)).with_suffix("").as_posix()
+                tables.append(_in_common_form(export, columns, name))
+        table = concatenated(tables)
+        item, rater = "id", "rater" if "rater" in table.column_names else None
+    if table[item].null_count:
+        log.warning("ignoring %s with no %s", count(table[item].null_count, "row"), item)
+        table = table.filter(table[item].is_valid())
+    if not table.num_rows:
+        raise MuemoError("it has no rows")
+    if rater and table[rater].null_count:
+        raise MuemoError(f"column '{rater}' is empty in {count(table[rater].null_count, 'row')}; fill or remove them")
+    raters = coded_ids(table[rater], coded_ids(table[item], quiet=True)) if rater else None
+    scales = list(dict.fromkeys(name for export in exports for name in export.scales))
+    return Responses(table, item, rater, coded_ids(table[item], raters), raters, scales)
+
+
+def item_facts(table: pa.Table, items: Coded, names: list[str]) -> pa.Table:
+    """A row per item: its id, and those of the named columns that have one value for each item."""
+    columns = {"id": arrow_array(items.names, pa.string())}
+    for name in names:
+        column = table[name]
+        if pa.types.is_nested(column.type) or column.null_count == len(column):
+            continue
+        if pa.types.is_string(column.type):
+            column = pa.chunked_array([arrow_array(spellings(table, name), pa.string())])
+        known = np.flatnonzero(coded(column).codes >= 0)
+        row = np.full(len(items.names), -1)
+        row[items.codes[known]] = known
+        if is_constant_within(items.codes, column):
+            columns[name] = column.take(arrow_array(row, mask=row < 0))
+        elif plain(name) in WORKS:
+            log.warning("leaving out '%s', which differs between rows of one item; folds will not follow it", name)
+    return pa.table(columns)
+
+
+def _path(source: TableLike) -> Path | None:
+    return None if is_table(source) or str(source) == "-" else Path(str(source))
+
+
+def _keyed(export: Export, columns: RatingsColumns) -> tuple[str, str | None, pa.Table]:
+    """The columns of items and of raters, and the table."""
+    table = export.table
+    item = export.item or ("id" if columns.item_columns else item_column(table, columns.id_column))
+    if not (item := item or first_column(table, ["mood"])):
+        raise MuemoError(
+            f"no column looks like an id ({listing(table.column_names)}); name one with --id-column, "
+            "or, if each item is a column, name those with --item-columns"
+        )
+    return item, first_column(table, (*export.rater_headers, *RATER_HEADERS), columns.rater_column), table
+
+
+def _in_common_form(export: Export, columns: RatingsColumns, file: str) -> pa.Table:
+    """With its items in `id` and its raters in `rater`. The name of the `file`, less its one item's, is its rater's."""
+    item, rater, table = _keyed(export, columns)
+    ids, raters = table[item].cast(pa.string()), rater and table[rater].cast(pa.string())
+    names = ids.drop_null().unique().to_pylist()
+    once_each = len(names) == len(ids) or time_header(table) or export.scales
+    if not rater and once_each and not export.averaged:
+        name = file.replace(Path(names[0]).stem, "").strip("/_-. ") if len(names) == 1 else file
+        raters = arrow_array([name or file] * len(ids), pa.string())
+    table = set_column(table.drop_columns([name for name in (item, rater) if name]), "id", ids)
+    return table if raters is None else set_column(table, "rater", raters)

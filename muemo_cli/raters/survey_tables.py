@@ -1,0 +1,117 @@
+"""The tables that `ratings` makes of a survey with categorical answers."""
+
+import numpy as np
+import pyarrow as pa
+
+from muemo_cli.errors import MuemoError
+from muemo_cli.messages import count, log
+from muemo_cli.raters.moods import EMOTIONS
+from muemo_cli.raters.options import SurveyOptions
+from muemo_cli.raters.panel import Panel
+from muemo_cli.raters.reliability import krippendorff
+from muemo_cli.raters.survey import COLOURS, CONTRADICTIONS, Survey
+from muemo_cli.raters.survey_statistics import correlations, pair_tests, shares
+from muemo_cli.tables.columns import float_column
+from muemo_cli.tables.join import sort_by_id
+
+MAX_COMPARED = 1000
+
+
+def survey_table(survey: Survey, result: str, options: SurveyOptions) -> pa.Table:
+    """The table that was asked for."""
+    if result in ("items", "moods"):
+        found = share_table(survey, by_mood=result == "moods", second_weight=options.second_weight)
+        return found if result == "moods" else sort_by_id(found)
+    if result == "pairs":
+        return pair_table(survey, options.alpha)
+    return {"colours": colour_table, "reliability": agreement_table, "raters": respondent_table}[result](survey)
+
+
+def share_table(survey: Survey, *, by_mood: bool, second_weight: float) -> pa.Table:
+    """Each excerpt's or mood's shares of the emotions (Table 4), and the number of answers behind them."""
+    rows = survey.moods if by_mood else survey.excerpts
+    if rows is None:
+        raise MuemoError("the survey has no `mood` column; leave out --result for the shares of each excerpt")
+    names = survey.emotions.names
+    first = survey.counts(rows, survey.emotions.codes, names)
+    other = np.where(survey.second == survey.emotions.codes, -1, survey.second)
+    if not second_weight and (other >= 0).any():
+        log.info("only first emotions are counted, as in the paper; --second-weight counts second ones too")
+    values = shares(first + second_weight * survey.counts(rows, other, names))
+    about = {"mood": rows.names} if by_mood else dict(zip(survey.about.column_names, survey.about.columns, strict=True))
+    columns = {
+        f"share_{name.replace(' ', '_')}": float_column(column) for name, column in zip(names, values.T, strict=True)
+    }
+    return pa.table(about | columns | {"n": first.sum(axis=1)})
+
+
+def pair_table(survey: Survey, alpha: float) -> pa.Table:
+    """A chi-square test for each pair of moods, or of excerpts if there are no moods (Table 6)."""
+    rows, noun = (survey.moods, "mood") if survey.moods else (survey.excerpts, "excerpt")
+    if not 2 <= len(rows.names) <= MAX_COMPARED:
+        raise MuemoError(f"comparing pairs takes 2 to {MAX_COMPARED:,} {noun}s, and there are {len(rows.names):,}")
+    tests = pair_tests(survey.counts(rows, survey.emotions.codes, survey.emotions.names))
+    log.info("%d of %s differ at p < %g", (tests.p < alpha).sum(), count(len(tests.p), "pair"), alpha)
+    names = pa.array(rows.names)
+    return pa.table(
+        {
+            f"{noun}_1": names.take(tests.first),
+            f"{noun}_2": names.take(tests.second),
+            "chi2": float_column(tests.chi2),
+            "df": tests.df,
+            "p": float_column(tests.p),
+            "different": pa.array(tests.p < alpha, mask=np.isnan(tests.p)),
+            "min_expected": float_column(tests.min_expected),
+        }
+    )
+
+
+def colour_table(survey: Survey) -> pa.Table:
+    """The correlation, across moods or excerpts, of each emotion's share with each colour's (Table 7)."""
+    if survey.colours is None:
+        raise MuemoError("the survey has no `colour` column")
+    rows, emotions, colours = survey.moods or survey.excerpts, survey.emotions.names, survey.colours.names
+    felt, seen = (shares(survey.counts(rows, *answers)) for answers in (survey.emotions, survey.colours))
+    both = np.isfinite(felt[:, 0] + seen[:, 0])
+    if both.sum() < 3:
+        raise MuemoError("a correlation needs three or more moods or excerpts with both emotions and colours")
+    r, p = correlations(felt[both], seen[both])
+    pairs = [(emotion, colour) for emotion in emotions for colour in colours]
+    return pa.table(
+        {
+            "emotion": [emotion for emotion, _ in pairs],
+            "colour": [colour for _, colour in pairs],
+            "r": float_column(r.ravel()),
+            "p": float_column(p.ravel()),
+            "n": np.full(r.size, both.sum()),
+            "paired": [pair in zip(EMOTIONS, COLOURS, strict=True) for pair in pairs],
+        }
+    )
+
+
+def agreement_table(survey: Survey) -> pa.Table:
+    """Krippendorff's nominal alpha for the emotions and the colours."""
+    rows = []
+    for name, answers in (("emotion", survey.emotions), ("colour", survey.colours)):
+        if answers is not None:
+            given = survey.kept & (answers.codes >= 0)
+            panel = Panel(survey.excerpts.codes, None, answers.codes).take(given)
+            raters = len(np.unique(survey.raters.codes[given])) if survey.raters else None
+            rows.append(
+                {"target": name, "items": len(np.unique(panel.items)), "raters": raters, "ratings": given.sum()}
+            )
+            rows[-1]["krippendorff_nominal"] = float_column(np.array([krippendorff(panel, "nominal")]))[0].as_py()
+    return pa.Table.from_pylist(rows)
+
+
+def respondent_table(survey: Survey) -> pa.Table:
+    """Each respondent's number of answers and, with anchors, how many they contradicted."""
+    if survey.raters is None:
+        raise MuemoError("no column says who gave each answer; name it with --rater-column")
+    columns = {
+        "rater": survey.raters.names,
+        "n": np.bincount(survey.raters.codes, survey.emotions.codes >= 0).astype(int),
+    }
+    if survey.contradicted is not None:
+        columns |= {"contradicted": survey.contradicted, "dropped": survey.contradicted >= CONTRADICTIONS}
+    return pa.table(columns)
