@@ -1,8 +1,10 @@
 """Pictures of a cue or reel, and of a library: what the web pages show, standing still."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -38,11 +40,10 @@ def reel_figure(reel: Reel) -> Figure:
     _draw_band(axes["band"], reel)
     _draw_top(axes["top"], reel)
     if placed:
-        if moments := reel.moments():
-            colours = [_colour(reel.passages[moment.passage]) for moment in moments]
-            spots = [moment.valence for moment in moments], [moment.energy for moment in moments]
-            axes["plane"].scatter(*spots, s=10, c=colours, alpha=0.5, lw=0, zorder=2)
-            axes["plane"].set_title(f"large dots: passages; small: {MOMENT_SECONDS} s stretches of them", size=9)
+        for index, moments in groupby(reel.moments(), key=lambda moment: moment.passage):
+            path = np.array([(moment.valence, moment.energy) for moment in moments])
+            axes["plane"].plot(*path.T, ".-", c=_colour(reel.passages[index]), alpha=0.5, lw=0.7)
+            axes["plane"].set_title(f"Passages, and {MOMENT_SECONDS} s stretches of them", size=10)
         _draw_plane(axes["plane"], placed, size=70)
     return _with_legend(figure)
 
@@ -89,7 +90,7 @@ def _draw_band(axes: Axes, reel: Reel) -> None:
             axes.text(row["start"] + width / 2, 0.5, text, ha="center", va="center", size=8, c=ink, parse_math=False)
     axes.set(xlim=(reel.start, reel.end), yticks=[])
     track, step = reel.track, next((step for step in _TICK_SECONDS if seconds / step <= 10), seconds / 8)
-    if track:
+    if track and not track.drop:
         step *= round(track.rate) / float(track.rate)  # a second of timecode lasts a little longer at 23.976
     axes.xaxis.set_major_locator(MultipleLocator(step))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda time, _: track.at(time) if track else clock_time(time)[:-2]))

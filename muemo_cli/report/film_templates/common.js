@@ -88,7 +88,11 @@ function onSpace(action) {
 
 // A failure is shown by the player's `error` event; a start that a pause interrupts is none.
 const startPlaying = (player) => player.play().catch(() => {});
-const unplayable = (path) => `Cannot play ${path}: it has moved, or this browser does not read its format.`;
+const unplayable = (player) => player.error?.code === MediaError.MEDIA_ERR_SRC_NOT_SUPPORTED;
+const troubleOf = (player, name = "the sound") =>
+  unplayable(player)
+    ? `Cannot play ${name}: it has moved, or this browser does not read its format.`
+    : `The browser had trouble playing this (${player.error.message}). Check the file and the sound output.`;
 
 // Where storage is refused, as in some private windows, choices last until the page is closed.
 const storage = {

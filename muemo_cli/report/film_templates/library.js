@@ -149,7 +149,7 @@ function showShortlist() {
 }
 
 function listen(row) {
-  if (row === heard && !player.error) return playOrPause();
+  if (row === heard && !unplayable(player)) return playOrPause();
   heard?.line?.classList.remove("current");
   if (heard?.button) showButton(heard.button, false);
   heard = row;
@@ -168,7 +168,7 @@ function showButton(button, playing) {
 
 function showHeard() {
   heard?.line?.classList.add("current");
-  if (heard?.button) showButton(heard.button, !player.paused && !player.error);
+  if (heard?.button) showButton(heard.button, !player.paused && !unplayable(player));
 }
 
 function playOrPause() {
@@ -242,7 +242,7 @@ byId("next").onclick = () => skip(1);
 byId("previous").onclick = () => skip(-1);
 player.onplay = player.onpause = showHeard;
 player.onerror = () => {
-  byId("trouble").textContent = unplayable(heard.path);
+  byId("trouble").textContent = troubleOf(player, heard.path);
   showHeard();
 };
 onSpace(playOrPause);

@@ -11,7 +11,7 @@ let now = data.start, current, listed = [];
 function listColumns(emotion) {
   const jump = (row) => make("button", { title: "Go to this passage" }, timeIn(row));
   return [
-    has("cue") && { heading: "cue", kind: "number", cell: (row) => row.cue?.toString() },
+    data.complete && has("cue") && { heading: "cue", kind: "number", cell: (row) => row.cue?.toString() },
     { heading: "in", kind: "time", cell: jump },
     { heading: "out", kind: "time", cell: timeOut },
     { heading: "length", kind: "number", cell: (row) => clock(row.end - row.start) },
@@ -122,7 +122,9 @@ function onKey(event) {
 }
 
 function drawHeader() {
-  const music = `${count(data.cues, "cue")}, with ${clock(data.music)} of music in ${clock(length)}`;
+  const music = data.complete
+    ? `${count(data.cues, "cue")}, with ${clock(data.music)} of music in ${clock(length)}`
+    : `${count(data.rows.length, "passage")}; the table has no rows for the gaps between them`;
   byId("facts").textContent = [music, track && `${track.name}\u00a0fps`].filter(Boolean).join(" · ");
   const top = strongest(data.overall).slice(0, 3).map(([emotion, share]) => named(emotion, share));
   const words = data.overall.shares ? [data.overall.moods, data.overall.why].filter(Boolean).join(" · ") : data.overall.notes;
@@ -146,8 +148,8 @@ function loadSound() {
   };
   player.ontimeupdate = follow; // a hidden tab gets no animation frames
   player.onerror = () => {
-    byId("play").disabled = true;
-    byId("trouble").textContent = unplayable(data.path);
+    byId("play").disabled = unplayable(player);
+    byId("trouble").textContent = troubleOf(player, data.path);
   };
 }
 

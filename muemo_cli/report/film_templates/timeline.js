@@ -10,9 +10,11 @@ const pixelOfPointer = (event) => event.clientX - view.getBoundingClientRect().l
 const inView = (time) => pixelOf(time) >= -1 && pixelOf(time) <= view.clientWidth + 1;
 let zoom = 1;
 
-function block(tag, row) {
+// Where windows overlap, each is drawn up to the next one's start.
+function block(tag, row, next) {
   const { rgb = "", ink = "" } = data.emotions[strongest(row)[0]?.[0]] ?? {};
-  const style = { left: across(row.start), width: `${(100 * (row.end - row.start)) / length}%`, background: rgb, color: ink };
+  const end = next && next.end >= row.end ? Math.min(row.end, next.start) : row.end;
+  const style = { left: across(row.start), width: `${(100 * (end - row.start)) / length}%`, background: rgb, color: ink };
   return make(tag, { className: row.shares ? "" : "blank", style });
 }
 
@@ -20,15 +22,15 @@ function drawTimeline() {
   byId("spectrogram").hidden = byId("hertz").hidden = !data.spectrogram;
   if (data.spectrogram) byId("spectrogram").src = `data:image/jpeg;base64,${data.spectrogram}`;
   for (const [text, height] of data.hertz) byId("hertz").append(make("span", { style: { bottom: percent(height) } }, text));
-  for (const row of data.rows) {
+  for (const [index, row] of data.rows.entries()) {
     const emotion = strongest(row)[0]?.[0], name = emotion ?? row.notes.split(":")[0];
     const rank = row.rank && make("span", { className: "rank" }, `#${row.rank}`);
     const colour = emotion && make("span", {}, `(${data.emotions[emotion].colour})`);
-    row.block = block("div", row);
+    row.block = block("div", row, data.rows[index + 1]);
     row.block.title = `${timeIn(row)} to ${timeOut(row)}: ${emotion ? label(emotion) : row.notes}`;
     row.block.append(make("p", {}, rank, make("span", {}, name), colour));
     byId("band").append(row.block);
-    byId("overview").append(block("i", row));
+    byId("overview").append(block("i", row, data.rows[index + 1]));
   }
   Object.assign(view, { ariaValueMin: data.start, ariaValueMax: data.end });
   zoomTo(1);

@@ -1,4 +1,7 @@
-"""Fixtures that open a page in a real browser: Chromium, or Firefox where MUEMO_BROWSER is `firefox`."""
+"""Fixtures that open a page in a real browser: Chromium, or Firefox where MUEMO_BROWSER is `firefox`.
+
+Playwright drives a stock Firefox only if the two are of an age: 1.58 drives Firefox 153 ESR, and 1.66 does not.
+"""
 
 import os
 import shutil
@@ -24,9 +27,8 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a file in a fresh tab. The test fails if a script does."""
-    unset = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
-    page, errors = browser.new_page(**unset), []
-    page.on("pageerror", errors.append)
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
 
     def open_file(path):
         page.goto(path.as_uri())
