@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import cast
 
 import pyarrow as pa
 
@@ -76,12 +77,14 @@ def _songs(
     paths: Paths | TableLike, text_column: str | None, id_column: str | None, batch: BatchOptions
 ) -> tuple[list[Source], pa.Table | None]:
     """The songs, and the other columns of the table that they are in, if they are."""
-    given = [paths] if is_table(paths) else as_paths(paths)
+    if text_column is not None and is_table(paths):
+        return read_songs(paths, text_column, id_column)
+    given = [] if is_table(paths) else as_paths(cast(Paths, paths))
     if text_column is not None:
         if len(given) > 1:
             raise UsageError("--text-column reads one table; `muemo merge` stacks several")
         return read_songs(given[0] if given else "-", text_column, id_column)
-    if any(is_table(one) or (is_table_path(one) and not one.is_dir()) for one in given):
+    if is_table(paths) or any(is_table_path(path) and not path.is_dir() for path in given):
         raise UsageError("to read lyrics from a table, name the column that holds them with --text-column")
     sources = find_sources(given, {"lyrics": SUFFIXES["lyrics"]}, batch)
     refuse_shared_ids(sources)

@@ -10,6 +10,9 @@ from muemo_cli.errors import MuemoError, UsageError, require
 from muemo_cli.features.encoders import hub
 from muemo_cli.features.encoders.options import EncoderOptions
 
+LIBRARIES = ("torch", "transformers", "tokenizers")
+"""What an encoder's values depend on."""
+
 
 @dataclass(frozen=True)
 class Encoder:

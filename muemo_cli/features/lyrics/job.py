@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.features.cuts import segment_spans
-from muemo_cli.features.encoders.encoder import Encoders, as_encoders, recorded_in_settings
+from muemo_cli.features.encoders.encoder import LIBRARIES, Encoders, as_encoders, recorded_in_settings
 from muemo_cli.features.lyrics.features import VERSION, builtin_features, text_features
 from muemo_cli.features.lyrics.options import LyricsOptions
 from muemo_cli.features.options import Cuts
@@ -40,13 +40,14 @@ def job(
     extractor = LyricsExtractor(
         tuple(names), dictionaries, lyrics.builtin, lyrics.language, cuts.window, cuts.hop, spans
     )
-    settings = {"window": cuts.window, "hop": cuts.hop, "builtin": lyrics.builtin, "language": lyrics.language}
-    settings |= {"version": VERSION, "dictionaries": [dict(one.record) for one in own]}
+    settings: dict[str, Any] = {"window": cuts.window, "hop": cuts.hop, "builtin": lyrics.builtin}
+    settings |= {"language": lyrics.language, "version": VERSION, "dictionaries": [dict(one.record) for one in own]}
     if not (pretrained := as_encoders(encoders)):
         return Job(sources, extractor, settings)
     from muemo_cli.features.lyrics.embedding import EmbeddingExtractor
 
-    return Job(sources, EmbeddingExtractor.of(extractor, pretrained), settings | recorded_in_settings(pretrained))
+    settings |= recorded_in_settings(pretrained)
+    return Job(sources, EmbeddingExtractor.of(extractor, pretrained), settings, LIBRARIES)
 
 
 def text_job(measuring: Job) -> Job:
