@@ -23,7 +23,7 @@ lint: $(VENV)/.with-$(TEST_EXTRAS)
 	$(BIN)/mypy
 
 docs: install
-	$(BIN)/python docs/make_reference.py
+	$(BIN)/python -m docs.make_reference
 
 # The next three need MUEMO_DATA: see docs/data.md.
 model: install fluidsynth
