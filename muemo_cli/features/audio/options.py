@@ -8,6 +8,9 @@ from pathlib import Path
 from muemo_cli.errors import UsageError
 from muemo_cli.options import Options, option
 
+SET_NAMES = ("emotion", "tempo-key", "mir12", "mir39", "mir9", "librosa", "essentia")
+"""The modules of `sets/`. They are listed here so that `--help` need not import them."""
+
 Streams = int | str | Sequence[int] | None
 """Audio streams of a file, counted from 1: `2`, `"3,4"`, `"5-10"` or `[3, 4]`. None is the main one."""
 
@@ -47,7 +50,7 @@ class AudioOptions(StreamChoice):
     sets: str | Sequence[str] = option(
         "emotion",
         "NAMES",
-        "Audio feature sets, comma-separated: emotion, mir12, mir39, librosa, essentia.",
+        f"Audio feature sets, comma-separated: {', '.join(SET_NAMES)}.",
         flags=("--set",),
         kind=str,
     )

@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from muemo_cli.arrays import Array
+from muemo_cli.features.audio.clip import Clip, Unmeasurable
 from muemo_cli.features.audio.spectra import frames, hann, magnitudes
+
+PIECE_SECONDS = 20.0
+MIN_SECONDS = 1.0
+SILENT_RMS = 1e-4
+"""-80 dB of full scale: a little above the dither of a 16-bit file."""
+_QUIET_POWER = 1e-4
+_ABSURD_POWER = 1e24
 
 RATE = 22_050
 SHORT, SHORT_HOP = 1024, 256
@@ -23,6 +31,10 @@ FLOOR = 1e-6
 
 _mel_edges = 700 * (np.geomspace(1 + 30 / 700, 1 + TOP_HZ / 700, MELS + 2) - 1)
 BAND_HZ = [(round(_mel_edges[at], -1), round(_mel_edges[at + 5], -1)) for at in range(0, MELS, MELS // BANDS)]
+REGISTERS = ("bass", "low_middle", "high_middle", "treble")
+IN_REGISTERS = np.eye(4, dtype=np.float32)[np.searchsorted([4, 13, 26], np.arange(MELS), side="right")]
+IN_REGISTERS /= IN_REGISTERS.sum(axis=0)
+"""Averages the mel bands over each of `REGISTERS`."""
 SHORT_HZ = np.arange(TOP_HZ * SHORT // RATE, dtype=np.float32) * (RATE / SHORT)
 
 
@@ -72,6 +84,18 @@ class Analysis:
     def weights(self) -> Array:
         """How much each short frame counts in a mean: rests and tails count less than what is played."""
         return self.power**0.3
+
+    @cached_property
+    def onset_strength(self) -> Array:
+        """Rise in dB over two short frames, in each of `REGISTERS` and then overall.
+
+        As in SuperFlux (Böck & Widmer 2013), a band must outdo its neighbours too, so that vibrato is no onset.
+        """
+        levels = np.maximum(self.mel_db, -45)
+        before = levels[:-2].copy()
+        np.maximum(before[:, 1:], levels[:-2, :-1] - 3, out=before[:, 1:])
+        np.maximum(before[:, :-1], levels[:-2, 1:] - 3, out=before[:, :-1])
+        return np.maximum(levels[2:] - before, 0) @ np.column_stack([IN_REGISTERS, np.full(MELS, 1 / MELS, np.float32)])
 
     @cached_property
     def long(self) -> Array:
@@ -135,6 +159,32 @@ class Analysis:
             notes *= heard / (notes @ overlap + np.float32(1e-6))
             notes += np.float32(1e-9)
         return notes
+
+
+def analyse(clip: Clip) -> Analysis:
+    """The analysis of a clip's sounding part. Sets ask for it through `Clip.shared`."""
+    if clip.seconds < MIN_SECONDS:
+        raise Unmeasurable(f"it is too short to judge ({clip.seconds:.2f} s); the minimum is {MIN_SECONDS:g} s")
+    samples = _sounding_part(clip.at(RATE))
+    if len(samples) < 0.75 * MIN_SECONDS * RATE:
+        raise Unmeasurable(f"it is silent but for {len(samples) / RATE:.1f} s; the minimum is {MIN_SECONDS:g} s")
+    samples = samples - samples.mean()
+    samples /= np.sqrt(samples @ samples / len(samples))
+    return Analysis(samples)
+
+
+def _sounding_part(samples: Array) -> Array:
+    """Samples at `RATE` without the ends that lie 40 dB or more under the rest."""
+    blocks = samples[: len(samples) // SHORT_HOP * SHORT_HOP].reshape(-1, SHORT_HOP)
+    blocks = blocks - blocks.mean(axis=1, keepdims=True)
+    power = np.einsum("ij,ij->i", blocks, blocks) / SHORT_HOP
+    if not power.max() < _ABSURD_POWER:
+        raise Unmeasurable("its samples are far beyond full scale, so the file is probably damaged")
+    if np.sort(power)[round(0.995 * (len(power) - 1))] < SILENT_RMS**2:
+        raise Unmeasurable("it is silent")
+    usual = power[power > _QUIET_POWER * power.mean()].mean()
+    heard = np.flatnonzero(power > _QUIET_POWER * usual)
+    return samples[heard[0] * SHORT_HOP : (heard[-1] + 1) * SHORT_HOP]
 
 
 def chroma(notes: Array) -> Array:

@@ -6,14 +6,19 @@ from itertools import pairwise
 import numpy as np
 
 from muemo_cli.arrays import Array, mean, ratio
-from muemo_cli.features.audio.emotion.analysis import FRAME_RATE, LONG, MELS, Analysis, in_bands
+from muemo_cli.features.audio.emotion.analysis import (
+    FRAME_RATE,
+    IN_REGISTERS,
+    LONG,
+    MELS,
+    REGISTERS,
+    Analysis,
+    in_bands,
+)
 from muemo_cli.features.audio.emotion.describe import describes, each, percentiles, skew, smoothed
 from muemo_cli.features.audio.emotion.timbre import BAND_NAMES, OCTAVES, cosines, octaves
 from muemo_cli.features.audio.spectra import frames, hann
 
-_REGISTERS = ("bass", "low_middle", "high_middle", "treble")
-_IN_REGISTERS = np.eye(4, dtype=np.float32)[np.searchsorted([4, 13, 26], np.arange(MELS), side="right")]
-_IN_REGISTERS /= _IN_REGISTERS.sum(axis=0)
 _RATES = (0.5, 1, 2, 4, 8, 16, 32)
 _RATE_NAMES = {f"{low:g}hz".replace(".", "_"): f"{low:g} to {high:g}" for low, high in pairwise(_RATES)}
 _LAGS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
@@ -48,10 +53,10 @@ def attack(sound: Analysis) -> Iterator[Array]:
     "rhythm",
     "modulation",
     each(
-        "pulsation_{1}_{0}", "log", "How strongly the {1} swells and fades {0} times a second", _RATE_NAMES, _REGISTERS
+        "pulsation_{1}_{0}", "log", "How strongly the {1} swells and fades {0} times a second", _RATE_NAMES, REGISTERS
     ),
     each(
-        "figuration_{1}_{0}", "log", "How strongly notes in the {1} change {0} times a second", _RATE_NAMES, _REGISTERS
+        "figuration_{1}_{0}", "log", "How strongly notes in the {1} change {0} times a second", _RATE_NAMES, REGISTERS
     ),
     each(
         "regularity_{0}",
@@ -66,8 +71,8 @@ def modulation(sound: Analysis) -> Iterator[Array]:
     spectra = _movement(loudness, size, size // 2)
     rates = np.arange(size // 2 + 1) * FRAME_RATE / size
     ranges = np.stack([(rates >= low) & (rates < high) for low, high in pairwise(_RATES)]).astype(np.float32)
-    together = np.abs(np.tensordot(_IN_REGISTERS.T, spectra, 1)) ** 2 + 1e-10
-    apart = np.tensordot(_IN_REGISTERS.T, np.abs(spectra) ** 2, 1) - together
+    together = np.abs(np.tensordot(IN_REGISTERS.T, spectra, 1)) ** 2 + 1e-10
+    apart = np.tensordot(IN_REGISTERS.T, np.abs(spectra) ** 2, 1) - together
     for power in (together, apart):
         yield np.log(np.sqrt(np.maximum(power @ ranges.T, 1e-10)).mean(axis=1)).T
     overall = together.sum(axis=0)
@@ -102,30 +107,21 @@ def _movement(curves: Array, size: int, hop: int) -> Array:
     return np.fft.rfft((stretches - stretches.mean(axis=2, keepdims=True)) * hann(size), norm="forward")
 
 
-def _onset_curves(sound: Analysis) -> Array:
-    """Rise in level, in dB, in each register and then overall, with vibrato and the faintest sounds ignored."""
-    levels = np.maximum(sound.mel_db, -45)
-    before = levels[:-2].copy()
-    np.maximum(before[:, 1:], levels[:-2, :-1] - 3, out=before[:, 1:])
-    np.maximum(before[:, :-1], levels[:-2, 1:] - 3, out=before[:, :-1])
-    return np.maximum(levels[2:] - before, 0) @ np.column_stack([_IN_REGISTERS, np.full(MELS, 1 / MELS, np.float32)])
-
-
 @describes(
     "rhythm",
     "onset",
-    each("onset_strength_{0}", "dB", "Mean strength of onsets: {0}", (*_REGISTERS, "overall")),
+    each("onset_strength_{0}", "dB", "Mean strength of onsets: {0}", (*REGISTERS, "overall")),
     each("onset_strength_p{0}", "dB", "Strength of onsets: percentile {0}", (25, 50, 90, 99)),
     each("onset_rate_{0}", "1/s", "Onsets a second that are at least {0}", list(_THRESHOLDS)),
     ("onset_gap", "log s", "The usual time between prominent onsets"),
     ("onset_unevenness", "ratio", "How much successive gaps between prominent onsets differ"),
     each("pulse_{0}", "r", "How exactly the onsets repeat after {0}", _LAG_NAMES),
-    each("pulse_{0}", "r", "Clarity of the pulse in the {0}", _REGISTERS),
+    each("pulse_{0}", "r", "Clarity of the pulse in the {0}", REGISTERS),
     ("pulse_local", "r", "Clarity of the pulse within four seconds, which forgives rubato"),
     ("pulse_rate", "log 1/s", "The typical rate of the regular onsets"),
 )
 def onset(sound: Analysis) -> Iterator[Array | float]:
-    curves = _onset_curves(sound)
+    curves = sound.onset_strength
     yield np.log(mean(curves, sound.weights[2:]) + 0.02)
     yield np.log(percentiles(curves[:, -1], (25, 50, 90, 99)) + 0.02)
     curves = smoothed(curves, 3) - smoothed(curves, 35)

@@ -1,4 +1,4 @@
-"""The named sets of audio features. Each is a module here that defines `SET`."""
+"""The named sets of audio features. Each is a module here that defines `SET`, and a name in `SET_NAMES`."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, UsageError, require, suggestion
 from muemo_cli.features.audio.clip import Clip
+from muemo_cli.features.audio.options import SET_NAMES as SET_NAMES
 from muemo_cli.tables.registry import Feature
 from muemo_cli.tables.times import Span
 
 if TYPE_CHECKING:
     from muemo_cli.features.audio.tape import Tape
-
-SET_NAMES = ("emotion", "mir12", "mir39", "mir9", "librosa", "essentia")
 
 
 class Track(NamedTuple):
@@ -78,7 +77,7 @@ def feature_set(name: str) -> FeatureSet:
     """The set called `name`."""
     if name not in SET_NAMES:
         raise UsageError(f"there is no feature set '{name}'. {suggestion(name, SET_NAMES)}")
-    found: FeatureSet = import_module(f"{__name__}.{name}").SET
+    found: FeatureSet = import_module(f"{__name__}.{name.replace('-', '_')}").SET
     return found
 
 
