@@ -5,6 +5,7 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -72,29 +73,39 @@ def neurokit(samples: Array, role: str) -> Array:
 
 
 def facial_emg(data: Path, columns: tuple[int, int]) -> dict[str, float]:
-    """The events found, and r between each EMG change and the authors' per-event means."""
+    """Agreement with the authors' log ratios of the EMG from 2 to 4 s after each event to that of the 2 s before it.
+
+    For each muscle: r over the events, and the largest difference between the conditions' event-locked averages.
+    """
     folder = data / "facial-emg"
-    table = muemo_cli.extract_physio(
+    measure = partial(
+        muemo_cli.extract_physio,
         sorted(folder.glob("*.txt.gz")),
         rate=100,
         channels={"zygomaticus": columns[0], "corrugator": columns[1]},
         trigger="Angry=6,Happy=7,Neutral=8",
         edge="falling",
-        duration=6,
+        duration=4,
+        window=2,
         baseline=2,
         jobs=1,
     )
+    events = [row for row in measure().to_pylist() if row["start"] == 2]
+    locked = {(row["target"], row["condition"], row["time"]): row for row in measure(event_locked=True).to_pylist()}
     seen: Counter[tuple[int, str]] = Counter()
     keys = []
-    for row in table.to_pylist():
+    for row in events:
         seen[person := (int(row["participant"][:2]), row["id"])] += 1
         keys.append((person[0], seen[person], person[1]))
-    results = {"events": float(table.num_rows)}
+    results = {"events": float(len(events))}
     for muscle, name in (("zygomaticus", "Zygomatic"), ("corrugator", "Corrugator")):
         rows = (tuple(row.values()) for row in muemo_cli.read_table(folder / f"{name}EventData.csv.gz").to_pylist())
-        theirs = {row[:3]: row[3] for row in rows}
-        for column in (f"{muscle}_change", f"{muscle}_log_change"):
-            results[column] = np.corrcoef(numbers(table, f"physio_{column}"), [theirs[key] for key in keys])[0, 1]
+        theirs, target = {row[:3]: row[3] for row in rows}, f"physio_{muscle}_log_change"
+        results[f"{muscle} r"] = np.corrcoef([row[target] for row in events], [theirs[key] for key in keys])[0, 1]
+        results[f"{muscle} averages"] = max(
+            abs(locked[target, face, 3.0]["mean"] - np.mean([theirs[key] for key in keys if key[2] == face]))
+            for face in ("Angry", "Happy", "Neutral")
+        )
     return results
 
 
@@ -148,7 +159,7 @@ def main() -> None:
     print_table("HKU956 wrist pulse", ["records", "null", "compared", "mean absolute error"], [wrist(data)])
     agreement = {"raw": facial_emg(data, (2, 3)), "processed": facial_emg(data, (4, 5))}
     rows = [[name, *own.values()] for name, own in agreement.items()]
-    print_table("Facial EMG: r with the authors' means", ["columns", *agreement["raw"]], rows)
+    print_table("Facial EMG: agreement with the authors' means", ["columns", *agreement["raw"]], rows)
 
 
 if __name__ == "__main__":

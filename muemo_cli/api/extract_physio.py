@@ -30,10 +30,9 @@ def extract_physio(
     column per channel. `channels`, `rate`, `calibrate` and `filters` take mappings by role, such as
     `{"ppg": "PLETH"}`, `{"ppg": 64, "eda": 4}` and `{"ppg": (0.5, 4)}`.
     """
-    if study.bars is not None and physio.window is not None:
-        raise UsageError("cut either by --window or by --bars, not both")
-    if study.average_participants and batch.shard:
-        raise UsageError("a shard holds only some of the participants; --average-participants needs them all")
+    physio = study.cutting(physio)
+    if (study.average_participants or study.event_locked) and batch.shard:
+        raise UsageError("a shard holds only some of the participants; an average needs them all")
     labels = read_personal_labels(labelling)
     sessions = find_sessions(paths, study.pattern, [physio.segments, physio.playlist, labelling.labels], batch)
     bars = None if study.bars is None else stimulus_bars(study.bars)
@@ -42,7 +41,12 @@ def extract_physio(
         from muemo_cli.report.physio_plot import SessionPlots
 
         draw = SessionPlots.checked(Path(study.plot), sessions)
-    jobs = {"physio": session_job(sessions, physio, bars=bars, draw=draw)}
+    jobs = {"physio": session_job(sessions, physio, bars=bars, draw=draw, locked=study.event_locked)}
+    if study.event_locked:
+        from muemo_cli.evaluate.event_locked import condition_column, event_locked_averages
+
+        by = condition_column(study.by, labels)
+        return event_locked_averages(run_extraction("extract-physio", jobs, labels, batch), by, physio.delay)
     if not study.average_participants:
         return in_registry_order(run_extraction("extract-physio", jobs, labels, batch))
     # Each listener's own labels are averaged with the features. An excerpt's are joined afterwards.

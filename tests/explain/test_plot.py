@@ -48,7 +48,7 @@ def tables(planted, fixtures, tmp_path_factory):
     }
 
 
-@pytest.mark.parametrize("kind", [name for name in KINDS if name not in ("confusion", "words", "rfe")])
+@pytest.mark.parametrize("kind", [name for name in KINDS if name not in ("confusion", "words", "rfe", "event-locked")])
 def test_the_figure_survives_csv(tables, kind, tmp_path, caplog):
     muemo.write_table(tables[kind], tmp_path / "t.csv")
     caplog.set_level("INFO", "muemo")

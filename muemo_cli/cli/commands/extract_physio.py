@@ -12,6 +12,7 @@ def command(
     \b
       muemo extract-physio recordings/ --trigger Trigger --playlist playlist.csv --baseline 20 -o physio.parquet
       muemo extract-physio p01.csv --rate 100 --channel ppg=2 --window 30 --plot p01.png
+      muemo extract-physio faces/ --markers '*' --duration 6 --baseline 2 --event-locked | muemo plot -o courses.png
       muemo extract-physio 'data/{participant}/{signal}/{trial}_{id}.csv' --rate ppg=64,eda=4
     """
     from muemo_cli.api.extract_physio import extract_physio

@@ -43,6 +43,8 @@ class PhysioExtractor:
     playlists: Mapping[str, Sequence[Row]] | None = None
     bars: Mapping[str, Sequence[Span]] | None = None
     draw: Draw | None = None
+    locked: bool = False
+    """True if the windows are to trace each signal's course, from the start of the baseline."""
 
     def __call__(self, source: Source) -> Rows:
         assert isinstance(source, Session)
@@ -62,7 +64,7 @@ class PhysioExtractor:
         epochs, origin = self._epochs(session, opened)
         cuts = self._cuts(session, epochs)
         measurer = Measurer(opened, self.settings)
-        measured = [measurer.row(cut.span, cut.baseline, brief=self.bars is not None) for cut in cuts]
+        measured = [measurer.row(cut.span, cut.baseline, brief=self.locked or self.bars is not None) for cut in cuts]
         if self.draw is not None:
             self.draw(session, measurer.signals, cuts)
         notes = [[*filter(None, [cut.note]), *own] for cut, (_, own) in zip(cuts, measured, strict=True)]
@@ -136,6 +138,11 @@ class PhysioExtractor:
         overlaps = previous is not None and previous.end is not None and previous.end > start - seconds + 0.01
         return (start - seconds, start), "the baseline overlaps the epoch before" if overlaps else None
 
+    def _lead(self) -> float:
+        """How long before its epoch a course starts: the whole steps that fit in the seconds of the baseline."""
+        step, seconds = self.settings.hop or self.settings.window, self.settings.baseline
+        return step * int(seconds / step + 1e-9) if self.locked and step and isinstance(seconds, float) else 0.0
+
     def _pieces(self, epoch: Epoch, stimulus: str | None) -> Iterator[tuple[Span, Span | None, str | None]]:
         """An epoch's rows: their times in the recording and in the excerpt, and a note."""
         if self.bars is not None:
@@ -146,7 +153,7 @@ class PhysioExtractor:
         elif self.settings.window is not None:
             length = _end(epoch) - epoch.start
             slack = min(0.02, 0.01 * self.settings.window)
-            every = windows(self.settings.window, self.settings.hop, until=length)
+            every = windows(self.settings.window, self.settings.hop, start=-self._lead(), until=length)
             parts = list(takewhile(lambda part: part[1] <= length + slack, every))
         else:
             yield (epoch.start, _end(epoch)), None, None

@@ -39,7 +39,12 @@ def job(sources: Sequence[Source], *, bars: Bars | None = None, version: int = V
 
 
 def session_job(
-    sessions: Sequence["Session"], options: PhysioOptions, *, bars: Bars | None = None, draw: "Draw | None" = None
+    sessions: Sequence["Session"],
+    options: PhysioOptions,
+    *,
+    bars: Bars | None = None,
+    draw: "Draw | None" = None,
+    locked: bool = False,
 ) -> Job:
     """The settings keep the stimuli's bars, and a playlist that is everybody's, but nothing about a participant."""
     from muemo_cli.features.physio.extractor import PhysioExtractor
@@ -52,7 +57,9 @@ def session_job(
     stored = asdict(settings) | {"playlist": shared, "bars": bars, "version": VERSION}
     if not settings.calibrate:
         del stored["calibrate"]
-    return Job(sessions, PhysioExtractor(settings, segments, playlists, bars, draw), stored)
+    if locked:
+        stored["event_locked"] = True
+    return Job(sessions, PhysioExtractor(settings, segments, playlists, bars, draw, locked), stored)
 
 
 def features() -> list[Feature]:

@@ -1,7 +1,7 @@
 """The options of `extract-physio`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ Pairs = str | Sequence[str] | Mapping[str, Any]
 """`{"ppg": "PLETH"}`, or as on the command line: `"ppg=PLETH,eda=3"`, or a list of those."""
 
 _REPEATED = list[str] | None
+_LOCKED_STEP = 0.5
 
 
 @dataclass(kw_only=True)
@@ -83,6 +84,29 @@ class PhysioStudy(Options):
         None, "FOLDER", "Give a row for each bar of the stimuli's MIDI files.", kind=Path
     )
     average_participants: bool = option(False, None, "Give one row for each excerpt.")
+    event_locked: bool = option(
+        False, None, "Give each signal's mean course after the events, in steps of --window (0.5 s), for `muemo plot`."
+    )
+    by: str | None = option(None, "COLUMN", "The conditions of --event-locked: id (the default), a label, or none.")
     plot: str | Path | None = option(
         None, "FILE|FOLDER", "Draw each recording with its beats, breaths and epochs.", kind=str | None
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.event_locked and (self.average_participants or self.bars is not None):
+            raise UsageError("--event-locked averages by the second; leave out --average-participants and --bars")
+        if self.by is not None and not self.event_locked:
+            raise UsageError(
+                "--by goes with --event-locked; for means by condition, use `muemo explain --result means`"
+            )
+
+    def cutting(self, options: PhysioOptions) -> PhysioOptions:
+        """`options`, checked against these, and with the window that these imply."""
+        if self.bars is not None and options.window is not None:
+            raise UsageError("cut either by --window or by --bars, not both")
+        if not self.event_locked:
+            return options
+        if options.trigger is None and options.markers is None and options.segments is None:
+            raise UsageError("--event-locked needs events: add --trigger, --markers or --segments")
+        return replace(options, window=options.window or _LOCKED_STEP)

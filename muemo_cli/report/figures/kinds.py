@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.evaluate.explanations.rows import MEASURES
 from muemo_cli.messages import log
-from muemo_cli.report.figures import canvas, excerpts, means, rankings, scores, surveys, timelines, words
+from muemo_cli.report.figures import canvas, event_locked, excerpts, means, rankings, scores, surveys, timelines, words
 from muemo_cli.report.figures.request import Request
 from muemo_cli.report.figures.saving import undrawable
 from muemo_cli.report.rankings import NAMES
@@ -62,6 +62,11 @@ KINDS = {
         rankings.ranking_figure,
         lambda request: request.has("target") and request.among(NAMES) and any(map(request.has, MEASURES)),
         "a model, or a table from `explain`",
+    ),
+    "event-locked": Kind(
+        event_locked.event_locked_figure,
+        _having("condition", "target", "time", "mean", "mean_low", "mean_high"),
+        "the table of `extract-physio --event-locked`",
     ),
     "means": Kind(
         means.means_figure,

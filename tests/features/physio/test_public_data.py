@@ -33,7 +33,8 @@ def test_cut_off_acq(data, tmp_path, name, share):
 def test_facial_emg(data):
     agreement = facial_emg(data, (4, 5))
     assert agreement["events"] == 36
-    assert min(agreement["zygomaticus_log_change"], agreement["corrugator_log_change"]) > 0.95
+    assert min(agreement["zygomaticus r"], agreement["corrugator r"]) > 0.99
+    assert max(agreement["zygomaticus averages"], agreement["corrugator averages"]) < 0.03
 
 
 def test_active_low_photosensor(data):
