@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -16,13 +16,14 @@ from muemo_cli.messages import count, log
 from muemo_cli.tables.arrow import arrow_array, numpy_array
 from muemo_cli.tables.cells import THOUSANDS, is_number, is_word
 from muemo_cli.tables.cells import is_numeric as is_numeric
-from muemo_cli.tables.metadata import metadata
+from muemo_cli.tables.metadata import metadata, with_metadata
 
 Names = str | Sequence[str]
 """Several names: a list, or one string with commas."""
 
 KEYS = ("id", "participant", "trial", "start", "end")
 BOOKKEEPING = ("path", "error", "notes")
+LABEL_PREFIX = "label_"
 
 
 def split_names(names: Names | None) -> list[str]:
@@ -41,6 +42,8 @@ def find_column(table: pa.Table, name: str) -> str | None:
     if name in table.column_names:
         return name
     matches = [column for column in table.column_names if plain(column) == plain(name)]
+    if not matches and LABEL_PREFIX + name in table.column_names:
+        return LABEL_PREFIX + name
     if len(matches) > 1:
         raise MuemoError(f"'{name}' could be any of the columns {listing(matches)}; spell it exactly")
     return matches[0] if matches else None
@@ -90,6 +93,24 @@ def feature_columns(table: pa.Table, globs: Names | None = None) -> list[str]:
             raise MuemoError(f"--features '{pattern}' matches no numeric column. {suggestion(pattern, numeric)}")
         chosen.update(matches)
     return [name for name in numeric if name in chosen]
+
+
+def without_feature_prefixes(table: pa.Table, labels: Iterable[str]) -> pa.Table:
+    """With `label_` before those of `labels` that begin as features do, since CSV and pandas keep only the names."""
+    names = {name: LABEL_PREFIX + name for name in labels if name.startswith(PREFIXES) and name in table.column_names}
+    return renamed(table, names) if names else table
+
+
+def renamed(table: pa.Table, names: Mapping[str, str]) -> pa.Table:
+    """The table with new names for some columns, in its metadata too."""
+    columns, about = [names.get(name, name) for name in table.column_names], metadata(table)
+    if taken := [name for name in dict.fromkeys(names.values()) if columns.count(name) > 1]:
+        raise MuemoError(f"there would be two columns called {listing(taken)}; drop or rename the other as well")
+    if "labels" in about:
+        about["labels"] = [names.get(name, name) for name in about["labels"]]
+    for entry in about.keys() & {"scales", "classes"}:
+        about[entry] = {names.get(name, name): value for name, value in about[entry].items()}
+    return with_metadata(table.rename_columns(columns), **about)
 
 
 def numbers(table: pa.Table, name: str) -> Array:

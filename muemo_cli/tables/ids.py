@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.kinds import SUFFIXES
-from muemo_cli.tables.columns import need_column, plain, set_column
+from muemo_cli.tables.columns import first_column, need_column, set_column
 
 _NOUNS = ("song", "track", "clip", "excerpt", "stimulus", "item", "music", "file", "audio", "cue")
 ID_HEADERS = (
@@ -37,8 +37,7 @@ def with_id_column(table: pa.Table, id_column: str | None = None) -> pa.Table:
     if id_column is not None:
         name = need_column(table, id_column)
     else:
-        headers = {plain(column): column for column in table.column_names}
-        name = next((headers[header] for header in ID_HEADERS if header in headers), "")
+        name = first_column(table, ID_HEADERS) or ""
         if not name:
             raise MuemoError(f"no column looks like an id ({listing(table.column_names)}); name one with --id-column")
     ids = table[name].cast(pa.string())
@@ -60,18 +59,18 @@ def unpooled_ids(table: pa.Table) -> list[str | None]:
     return [name and name.removeprefix(f"{source}/") for name, source in zip(ids, sources, strict=True)]
 
 
-def match_ids(written: Iterable[str], ids: Iterable[str]) -> dict[str, str]:
+def match_ids(written: Iterable[str], ids: Iterable[str], *, skip_ambiguous: bool = False) -> dict[str, str]:
     """For each id as someone wrote it, the one of `ids` that it means. Those that mean none are left out.
 
     Spellings are compared ever more loosely: as they are; without case, spacing, accent composition and extension;
     without leading zeros; without the folders that only one side has. A loose match never takes an id that a closer
-    one has taken, and one that fits several ids is an error.
+    one has taken, and one that fits several ids is an error, unless `skip_ambiguous`.
     """
     free, waiting = set(ids), list(dict.fromkeys(written))
     found: dict[str, str] = {}
     for spelling in (str, _folded, _bare, loose_id):
         index = _index(free, spelling)
-        found |= _unique({name: index.get(spelling(name), []) for name in waiting})
+        found |= _unique({name: index.get(spelling(name), []) for name in waiting}, skip_ambiguous)
         free -= set(found.values())
         waiting = [name for name in waiting if name not in found]
         if not waiting or not free:
@@ -81,10 +80,11 @@ def match_ids(written: Iterable[str], ids: Iterable[str]) -> dict[str, str]:
         {
             name: [other for other in index.get(loose_id(name).rpartition("/")[2], []) if _same_tail(name, other)]
             for name in waiting
-        }
+        },
+        skip_ambiguous,
     )
     for target, names in _index(nested, nested.__getitem__).items():
-        if len({loose_id(name) for name in names}) > 1:
+        if len({loose_id(name) for name in names}) > 1 and not skip_ambiguous:
             raise MuemoError(f"{listing(names)} could each mean the id '{target}'; use --root so that ids keep folders")
     return found | nested
 
@@ -96,9 +96,9 @@ def _index(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[st
     return index
 
 
-def _unique(candidates: dict[str, list[str]]) -> dict[str, str]:
+def _unique(candidates: dict[str, list[str]], skip_ambiguous: bool) -> dict[str, str]:
     for name, options in candidates.items():
-        if len(options) > 1:
+        if len(options) > 1 and not skip_ambiguous:
             raise MuemoError(f"'{name}' could mean any of the ids {listing(options)}; write it in full")
     return {name: options[0] for name, options in candidates.items() if options}
 

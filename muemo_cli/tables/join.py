@@ -1,5 +1,6 @@
 """Joining two tables on the keys that both have."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -7,11 +8,14 @@ import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.tables.arrow import arrow_array
-from muemo_cli.tables.columns import BOOKKEEPING, KEYS
+from muemo_cli.tables.cells import is_numeric
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, plain
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.rows import arrange
 
 Key = tuple[Any, ...]
+
+_OCCASION = re.compile("trial|block|session|rep|order|position|presentation|run|round|take|day|condition|listen|time")
 
 
 def shared_keys(left: pa.Table, right: pa.Table) -> list[str]:
@@ -54,6 +58,26 @@ def joint_metadata(left: pa.Table, right: pa.Table) -> dict[str, Any]:
         else:
             merged.setdefault(key, value)
     return merged
+
+
+def repeats_remedy(table: pa.Table, keys: list[str]) -> str:
+    """What to do about rows with the same `keys`, naming the column that would tell them apart."""
+    rows = row_keys(table, keys)
+    sizes = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if name not in (*keys, *BOOKKEEPING) and not pa.types.is_nested(column.type):
+            cells = column.to_pylist()
+            if len(set(zip(rows, cells, strict=True))) == len(rows):
+                sizes[name] = len(set(cells))
+    if any(re.match("(frame_?)?time|second", plain(name)) for name in sizes) and len(rows) > 2 * len(set(rows)):
+        return "these look like traces: give them to --labels of `crossval` or `train`, or to `muemo ratings --window`"
+    likely = [name for name in sizes if _OCCASION.search(plain(name))]
+    likely = likely or [name for name in sizes if not is_numeric(table[name].type)]
+    average = "average them with `muemo ratings`"
+    if not likely or "trial" in keys:
+        return f"keep one, or {average}"
+    name = min(likely, key=sizes.__getitem__)
+    return f"the column '{name}' tells them apart: rename it to `trial`, keep one of its values, or {average}"
 
 
 def sort_by_id(table: pa.Table) -> pa.Table:

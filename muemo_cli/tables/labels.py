@@ -8,11 +8,21 @@ import pyarrow as pa
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.messages import count, log
 from muemo_cli.tables.arrow import arrow_array
-from muemo_cli.tables.columns import BOOKKEEPING, KEYS, find_column, need_column, set_column
-from muemo_cli.tables.ids import LISTENER_HEADERS, match_ids, with_id_column
-from muemo_cli.tables.join import join, row_keys, shared_keys
+from muemo_cli.tables.cells import is_numeric
+from muemo_cli.tables.columns import (
+    BOOKKEEPING,
+    KEYS,
+    find_column,
+    first_column,
+    set_column,
+    without_feature_prefixes,
+)
+from muemo_cli.tables.id_choice import confirmed, with_confirmed_ids, with_provisional_ids
+from muemo_cli.tables.ids import ID_HEADERS, LISTENER_HEADERS, match_ids, with_id_column
+from muemo_cli.tables.join import join, repeats_remedy, row_keys, shared_keys
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.read import TableLike, is_table, read_table
+from muemo_cli.tables.segments import START_HEADERS, with_spans
 from muemo_cli.tables.times import Span, with_seconds
 
 
@@ -27,28 +37,41 @@ def naming(source: TableLike, what: str) -> Iterator[None]:
 
 
 def read_labels(source: TableLike | None, id_column: str | None = None) -> pa.Table | None:
-    """A labels file with its ids in `id` and its times in seconds; None if there is no file."""
+    """A labels file with its likeliest ids in `id` and its times in seconds; None if there is no file."""
     if source is None:
         return None
-    table = read_table(source)
+    table = read_table(source, sheet=lambda sheet: _could_be_labels(sheet, id_column))
     with naming(source, "labels"):
-        return _distinct(_with_participants(_keyed(table, id_column)))
+        return as_labels(table, id_column)
 
 
-def read_segments(source: TableLike, id_column: str | None = None) -> pa.Table:
-    """A segments file: `id`, and `start` and `end` in seconds."""
-    table = read_table(source)
+def as_labels(table: pa.Table, id_column: str | None) -> pa.Table:
+    """A person's table with its keys under our names, and each row once."""
+    return _distinct(_with_participants(_keyed(with_seconds(table), id_column)))
+
+
+def read_segments(
+    source: TableLike, id_column: str | None = None, *, fps: str | float | None = None, timecode: str | None = None
+) -> pa.Table:
+    """A table of segments or an editor's markers: `id`, and `start` and `end` in seconds.
+
+    Timecode is counted at `fps` from `timecode`. With no id, a segment's label stands in until `align_ids`.
+    """
+    table = read_table(source, sheet=lambda sheet: first_column(sheet, START_HEADERS) is not None)
     with naming(source, "segments"):
-        table = _keyed(table, id_column)
-        for row in table.select(["id", need_column(table, "start"), need_column(table, "end")]).to_pylist():
+        table = _keyed(with_spans(table, fps, timecode), id_column)
+        for row in table.select(["id", "start", "end"]).to_pylist():
             if row["start"] is None or row["end"] is None or row["end"] <= row["start"]:
                 raise MuemoError(f"a segment of '{row['id']}' runs from {row['start']} to {row['end']}; correct it")
-    return table
+    return with_metadata(table, layout=None, fps=None)
 
 
 def align_ids(table: pa.Table, ids: Iterable[str], *, what: str, key: str = "id", quiet: bool = False) -> pa.Table:
     """The rows of a person's table that mean one of `ids`, respelt to match. Says what stayed unmatched."""
-    ids, written = list(dict.fromkeys(ids)), table[key].to_pylist()
+    ids = list(dict.fromkeys(ids))
+    if key == "id":
+        table = with_confirmed_ids(table, ids, what)
+    written = table[key].to_pylist()
     meaning = match_ids(filter(None, written), ids)
     if not meaning:
         raise MuemoError(
@@ -77,23 +100,47 @@ def attach_labels(table: pa.Table, labels: pa.Table | None) -> pa.Table:
     if labels is None:
         return table
     if "id" not in table.column_names:
-        table = with_id_column(table)
-    for key in shared_keys(table, labels):
-        if key not in ("start", "end"):
-            labels = align_ids(labels, filter(None, table[key].to_pylist()), what="labels", key=key)
-    added = [name for name in labels.column_names if name not in KEYS + BOOKKEEPING]
+        table, labels = _with_own_ids(table, labels)
+    labels = _with_participants(align_ids(labels, filter(None, table["id"].to_pylist()), what="labels"))
+    for key in set(shared_keys(table, labels)) & {"participant", "trial"}:
+        labels = align_ids(labels, filter(None, table[key].to_pylist()), what="labels", key=key)
     labels = _distinct(labels.drop_columns([name for name in BOOKKEEPING if name in labels.column_names]))
-    if "start" in shared_keys(table, labels):
-        keys = shared_keys(table, labels)
+    labels = without_feature_prefixes(labels, labels.column_names)
+    added = [name for name in labels.column_names if name not in KEYS]
+    if "start" in (keys := shared_keys(table, labels)):
         if unpaired := set(row_keys(labels, keys)) - set(row_keys(table, keys)):
             log.warning("%s of the labels matched no window's times", count(len(unpaired), "row"))
+    about = metadata(table)
+    table = without_feature_prefixes(table, about.get("labels", []))
     table = table.drop_columns([name for name in added if name in table.column_names])
     joined = join(table, labels.replace_schema_metadata(None), keep_unmatched=False)
-    return with_metadata(joined, labels=list(dict.fromkeys([*metadata(table).get("labels", []), *added])))
+    classes = about.get("classes", {}) | metadata(labels).get("classes", {})
+    named = list(dict.fromkeys([*metadata(table).get("labels", []), *added]))
+    return with_metadata(joined, labels=named, classes=classes or None)
+
+
+def _could_be_labels(sheet: pa.Table, id_column: str | None) -> bool:
+    """True of a sheet with ids, and with numbers or classes: not of a list of titles, or of notes."""
+    key = find_column(sheet, id_column) if id_column else first_column(sheet, ID_HEADERS)
+    others = [sheet[name].drop_null() for name in sheet.column_names if name != key]
+    return key is not None and any(is_numeric(one.type) or len(one.unique()) < len(one) for one in others)
+
+
+def _with_own_ids(table: pa.Table, labels: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """Both tables with ids. The rows of a bare array can only be in the order of the labels."""
+    if metadata(table).get("layout") != "array" or first_column(table, ID_HEADERS):
+        return with_id_column(table), labels
+    if table.num_rows != labels.num_rows:
+        raise MuemoError(
+            f"the array has {count(table.num_rows, 'row')} and no ids, and the labels have {labels.num_rows:,}; "
+            "save it as .npz with an array `id`"
+        )
+    log.warning("the array has no ids, so its rows are taken to be in the order of the labels")
+    return table.add_column(0, "id", labels["id"]), confirmed(labels)
 
 
 def _keyed(table: pa.Table, id_column: str | None) -> pa.Table:
-    table = with_seconds(with_id_column(table, id_column))
+    table = with_provisional_ids(table, id_column)
     if table["id"].null_count:
         log.warning("ignoring %s with no id", count(table["id"].null_count, "row"))
         table = table.filter(table["id"].is_valid())
@@ -104,18 +151,20 @@ def _keyed(table: pa.Table, id_column: str | None) -> pa.Table:
 
 def _with_participants(labels: pa.Table) -> pa.Table:
     """Where ids repeat, a column such as `subject` or `participant_id` is the key that tells their rows apart."""
-    name = next(filter(None, (find_column(labels, header) for header in LISTENER_HEADERS)), "participant")
-    if name == "participant" or len(labels["id"].unique()) == labels.num_rows:
+    name = first_column(labels, LISTENER_HEADERS)
+    if name in (None, "participant") or len(labels["id"].unique()) == labels.num_rows:
         return labels
     return set_column(labels.drop_columns(name), "participant", labels[name].cast(pa.string()))
 
 
 def _distinct(labels: pa.Table) -> pa.Table:
     """Without repeated rows. Rows with the same keys must agree."""
-    first: dict[object, int] = {}
-    for row, key in enumerate(row_keys(labels, shared_keys(labels, labels))):
+    names = shared_keys(labels, labels)
+    keys, first = row_keys(labels, names), dict[object, int]()
+    for row, key in enumerate(keys):
         if first.setdefault(key, row) != row and not labels.slice(row, 1).equals(labels.slice(first[key], 1)):
+            whose = f" for the participant '{key[1]}'" if "participant" in names else ""
             raise MuemoError(
-                f"the id '{key[0]}' has several rows that disagree; keep one, or average them with `muemo ratings`"
+                f"the id '{key[0]}' has several rows{whose} that disagree; {repeats_remedy(labels, names)}"
             )
     return labels if len(first) == labels.num_rows else labels.take(arrow_array(first.values()))

@@ -2,7 +2,7 @@
 
 Every table has `version`, `format` and `steps`. Others: `content` (what kind of result it is), `extractors` (the
 settings behind each kind of feature), `labels` (the columns that came from --labels), `scales` (targets' ranges),
-`shard` (which part of a sharded run it is).
+`classes` (the order of ordered classes), `shard` (which part of a sharded run it is).
 """
 
 import json

@@ -18,6 +18,14 @@ class OwnIds(Options):
 
 
 @dataclass(kw_only=True)
+class Timecodes(Options):
+    """How the timecode in a table of segments is counted."""
+
+    fps: "str | float | None" = option(None, "RATE", "The frame rate of timecode, such as 24 or 29.97df.", kind=str)
+    timecode: str | None = option(None, "HH:MM:SS:FF", "The timecode at which the recording starts.")
+
+
+@dataclass(kw_only=True)
 class Labelling(OwnIds):
     """Labels to join to the rows."""
 

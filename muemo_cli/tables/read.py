@@ -1,21 +1,23 @@
-"""The one reader of tables: Parquet, CSV, TSV, JSON and .xlsx, gzipped or not, told apart by their content."""
+"""The one reader of tables: Parquet, text, JSON, workbooks and arrays, gzipped or not, told apart by their content."""
 
 import json
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypeGuard
 
 import pyarrow as pa
 
-from muemo_cli.errors import MuemoError, UsageError, cause, listing
+from muemo_cli.errors import MuemoError, UsageError, cause, listing, suggestion
 from muemo_cli.messages import log
+from muemo_cli.tables import numpy_files
+from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, plain, set_column
 from muemo_cli.tables.files import PathLike, arrow_reader, is_outdated, unpack
-from muemo_cli.tables.metadata import metadata
-from muemo_cli.tables.workbook import sheet_rows as sheet_rows
+from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.tables.workbook import is_workbook, sheets
 
 
 class ArrowStream(Protocol):
@@ -27,7 +29,7 @@ class ArrowStream(Protocol):
 TableLike: TypeAlias = pa.Table | ArrowStream | PathLike
 """A table or data frame, or the path of one; `-` is standard input."""
 
-TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".json", ".xlsx")
+TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".json", ".xlsx", ".npy", ".npz")
 _KNOWN = (*KEYS, *BOOKKEEPING, "valence", "arousal", "energy", "artist", "album", "song")
 
 
@@ -36,8 +38,8 @@ def is_table_path(path: PathLike) -> bool:
     if os.path.isdir(path):
         from muemo_cli.tables.parts import holds_parts
 
-        return holds_parts(Path(path))
-    return str(path) == "-" or str(path).lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
+        return holds_parts(Path(path)) or numpy_files.holds_arrays(Path(path))
+    return str(path) == "-" or _path_and_sheet(path)[0].name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
 
 
 def is_table(source: object) -> TypeGuard[ArrowStream]:
@@ -46,9 +48,12 @@ def is_table(source: object) -> TypeGuard[ArrowStream]:
     return hasattr(source, "__arrow_c_stream__") and not one_column
 
 
-def read_table(source: TableLike, *, encodings: Sequence[str] = ()) -> pa.Table:
-    """Read a table from a file, a folder of Parquet parts, standard input (`-`) or a data frame."""
-    table = read_part(source)
+def read_table(source: TableLike, *, sheet: Callable[[pa.Table], bool] | None = None) -> pa.Table:
+    """Read a table from a file, a folder of Parquet parts, standard input (`-`) or a data frame.
+
+    Of a workbook, it is the sheet named as in `study.xlsx#Ratings`, or else the first that passes the test `sheet`.
+    """
+    table = read_part(source, sheet)
     if not is_table(source) and (shard := metadata(table).get("shard")) and shard["count"] > 1:
         name = "standard input" if str(source) == "-" else source
         log.warning(
@@ -57,43 +62,82 @@ def read_table(source: TableLike, *, encodings: Sequence[str] = ()) -> pa.Table:
     return table
 
 
-def read_part(source: TableLike) -> pa.Table:
+def read_part(source: TableLike, sheet: Callable[[pa.Table], bool] | None = None) -> pa.Table:
     """Like `read_table`, for a caller who expects that the table may be one shard of several."""
     if not isinstance(source, str | os.PathLike):
         if not is_table(source):
             raise UsageError(f"expected a table, a data frame or the path of a table, not a {type(source).__name__}")
         return _tidied(source if isinstance(source, pa.Table) else _from_frame(source))
     piped = str(source) == "-"
-    if not piped and os.path.isdir(source):
+    path, sheet_name = _path_and_sheet(source)
+    if not piped and path.is_dir() and not numpy_files.holds_arrays(path):
         from muemo_cli.tables.parts import read_folder
 
-        return _tidied(read_folder(Path(source)))
+        return _tidied(read_folder(path))
     if piped and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("expected a table: name a file, or pipe one in, as in `muemo extract clips/ | muemo ...`")
     try:
-        data = sys.stdin.buffer.read() if piped else Path(source).read_bytes()
+        if not piped and path.is_dir():
+            return numpy_files.folder_table(path)
+        data = sys.stdin.buffer.read() if piped else path.read_bytes()
         if piped and not data:
             raise MuemoError("nothing arrived; the command before this one probably failed")
-        if not piped and is_outdated(Path(source)):
+        if not piped and is_outdated(path):
             log.warning("%s is from an earlier run; the latest has not finished (--resume goes on with it)", source)
-        table = _parse(unpack(data))
-        metadata(table)
-        return _tidied(table)
+        data = unpack(data)
+        if numpy_files.is_numpy(data):
+            return _tidied(numpy_files.numpy_table(data, None if piped else path.stem))
+        return _tidied(_sheet(data, sheet_name, sheet) if is_workbook(data) else _parse(data))
     except (MuemoError, OSError) as error:
-        reason = cause(error)
-        raise MuemoError(f"{'standard input' if piped else source}: {reason}") from error
+        raise MuemoError(f"{'standard input' if piped else source}: {cause(error)}") from error
+
+
+def _path_and_sheet(source: PathLike) -> tuple[Path, str | None]:
+    named = re.fullmatch(r"(.+\.(?:xls[xmb]?|ods))#(.+)", os.fspath(source), re.IGNORECASE)
+    return (Path(named[1]), named[2]) if named and not os.path.exists(source) else (Path(source), None)
 
 
 def _parse(data: bytes) -> pa.Table:
     if data.startswith(b"PAR1"):
         return _parquet(data)
-    from muemo_cli.tables.delimited import table_from_grid
     from muemo_cli.tables.grid import open_grid
+    from muemo_cli.tables.layouts import table_of
 
     grid = open_grid(data)
     if re.match(r"\s*\[\s*[{\]]", "".join(grid.lines)):
         return _json("".join(grid.blocks()))
-    return table_from_grid(grid)
+    return table_of(grid)
+
+
+def _sheet(data: bytes, name: str | None, suits: Callable[[pa.Table], bool] | None) -> pa.Table:
+    """The sheet of that `name`, or the first that `suits`, or the first with two columns and a row, or the first."""
+    from muemo_cli.tables.grid import grid_of_rows
+    from muemo_cli.tables.layouts import table_of
+
+    tables: dict[str, pa.Table] = {}
+    errors, passed = [], []
+    for own, rows in sheets(data):
+        if name is None or plain(own) == plain(name):
+            try:
+                tables[own] = table = table_of(grid_of_rows(rows))
+                if name or (suits or _is_filled)(table):
+                    if passed and not name:
+                        log.info("reading the sheet '%s'; FILE#SHEET names another", own)
+                    return table
+            except MuemoError as error:
+                if name or any(len(list(filter(None, row))) > 2 for row in rows):  # not just a page of notes
+                    raise
+                errors.append(error)
+        passed.append(own)
+    if name:
+        raise MuemoError(f"it has no visible sheet '{name}'. {suggestion(name, passed)}")
+    if not tables:
+        raise next(iter(errors), MuemoError("it is empty"))
+    return max(tables.values(), key=_is_filled)
+
+
+def _is_filled(table: pa.Table) -> bool:
+    return table.num_columns > 1 and table.num_rows > 0
 
 
 def _parquet(data: bytes) -> pa.Table:
@@ -109,9 +153,19 @@ def _json(text: str) -> pa.Table:
     try:
         records = json.loads(text)
         names = dict.fromkeys(name for record in records for name in record)
-        return pa.table({name: [record.get(name) for record in records] for name in names})
+        return pa.table({name: _json_column([record.get(name) for record in records]) for name in names})
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise MuemoError(f"this is not a whole JSON list of rows ({error})") from error
+
+
+def _json_column(cells: list[Any]) -> pa.Array:
+    """Values of several types, as jsPsych's responses are, become text."""
+    try:
+        if not any(isinstance(cell, dict) for cell in cells):
+            return arrow_array(cells)
+    except (pa.ArrowException, OverflowError):
+        pass
+    return arrow_array(cell if cell is None or isinstance(cell, str) else json.dumps(cell) for cell in cells)
 
 
 def _from_frame(frame: Any) -> pa.Table:
@@ -133,7 +187,9 @@ def _from_frame(frame: Any) -> pa.Table:
 
 
 def _tidied(table: pa.Table) -> pa.Table:
-    """With muemo's own column names in their usual spelling, and its text keys as text."""
+    """With muemo's own column names in their usual spelling, its text as plain text, and lists as columns."""
+    if "steps" not in (about := metadata(table)) and any(map(pa.types.is_nested, table.schema.types)):
+        table = numpy_files.with_lists_spread(table)
     names = table.column_names
     for index, name in enumerate(names):
         if plain(name) in _KNOWN and plain(name) not in names:
@@ -141,6 +197,10 @@ def _tidied(table: pa.Table) -> pa.Table:
     if names != table.column_names:
         table = table.rename_columns(names).replace_schema_metadata(table.schema.metadata)
     for field in table.schema:
+        if pa.types.is_dictionary(field.type) and field.type.ordered and table.num_rows:
+            order = table[field.name].chunk(0).dictionary.to_pylist()
+            about["classes"] = about.get("classes", {}) | {field.name: list(map(str, order))}
+            table = with_metadata(table, classes=about["classes"])
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         if field.name in ("id", "participant", "trial") or kind in (pa.large_string(), pa.string_view()):
             kind = pa.string()

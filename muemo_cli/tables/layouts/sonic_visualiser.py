@@ -1,0 +1,45 @@
+"""A layer of regions or instants from Sonic Visualiser, as .svl or as CSV with or without its header."""
+
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from muemo_cli.errors import MuemoError
+from muemo_cli.tables.cells import is_number
+from muemo_cli.tables.grid import Grid
+from muemo_cli.tables.layouts.markers import Time, marker_table
+
+_NANOSECONDS = re.compile(r"\d+\.\d{9}")
+_DURATION = 2
+"""Its place in a row of regions or notes: time, value, duration, (level,) label."""
+
+
+def read(grid: Grid) -> pa.Table | None:
+    if "<!DOCTYPE sonic-visualiser>" in "".join(grid.lines[:3]):
+        return marker_table(_points("".join(grid.blocks())), until="duration")
+    first = grid.head[0] or [""]
+    if first[0] == "FRAME" and first[-1] == "LABEL":
+        raise MuemoError("its times are audio frames; export the layer again with times in seconds, or as .svl")
+    headed = first[0] == "TIME" and first[-1] == "LABEL"
+    if not headed and not (_NANOSECONDS.fullmatch(first[0]) and len(first) <= _DURATION + 3):
+        return None
+    rows = [row for row in grid.rows() if any(row)][headed:]
+    if not headed and len(first) > _DURATION + 1 and not _NANOSECONDS.fullmatch(first[_DURATION]):
+        return None
+    if not all(is_number(row[0]) for row in rows):
+        return None
+    markers = ((row[-1] if len(row) > 1 else "", row[0], row[_DURATION] if len(row) > 3 else None) for row in rows)
+    return marker_table(markers, until="duration")
+
+
+def _points(xml: str) -> Iterator[tuple[str, Time, Time]]:
+    from xml.etree.ElementTree import ParseError, fromstring
+
+    try:
+        root = fromstring(xml)
+        rate = next(float(model.attrib["sampleRate"]) for model in root.iter("model"))
+        for point in root.iter("point"):
+            yield point.get("label", ""), int(point.attrib["frame"]) / rate, int(point.get("duration", 0)) / rate
+    except (ParseError, KeyError, ValueError, ZeroDivisionError, StopIteration) as error:
+        raise MuemoError("this Sonic Visualiser layer is damaged or cut off; export it again") from error

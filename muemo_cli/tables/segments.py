@@ -1,0 +1,115 @@
+"""The times of a table of segments or markers, in seconds from the start of their recording."""
+
+import re
+from itertools import pairwise
+
+import pyarrow as pa
+
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.messages import count, log
+from muemo_cli.tables.arrow import arrow_array
+from muemo_cli.tables.columns import first_column, set_column
+from muemo_cli.tables.metadata import metadata
+from muemo_cli.tables.timecode import RATES, TimecodeTrack, can_drop, parse_fps, split_label
+from muemo_cli.tables.times import parse_time
+
+_UNITS = ("", "_time", "time", "_s", "_(s)", "_sec", "_seconds", "_tc", "_timecode")
+START_HEADERS = (
+    *(word + unit for word in ("start", "onset", "begin") for unit in _UNITS),
+    "in",
+    "tc_in",
+    "timecode_in",
+)
+_END_HEADERS = (
+    *(word + unit for word in ("end", "offset", "stop") for unit in _UNITS),
+    "out",
+    "tc_out",
+    "timecode_out",
+)
+_DURATION_HEADERS = tuple(word + unit for word in ("duration", "length") for unit in _UNITS)
+_TIMECODE = re.compile(r"\d\d?[:;]\d\d[:;]\d\d[:;]\d+")
+_PRE_ROLL = 120
+_EARLY = 600
+"""A timeline starts at a whole hour, after up to `_PRE_ROLL` seconds of leader. Its first segment comes this early."""
+
+
+def with_spans(table: pa.Table, fps: str | float | None, timecode: str | None) -> pa.Table:
+    """The table with `start` and `end` in seconds. `timecode` is that of the recording's first frame."""
+    start, end = first_column(table, START_HEADERS), first_column(table, _END_HEADERS)
+    until = end or first_column(table, _DURATION_HEADERS)
+    if not start or not until:
+        raise MuemoError(f"it needs the columns `start`, and `end` or `duration`; it has {listing(table.column_names)}")
+    firsts, lasts = table[start].to_pylist(), table[until].to_pylist()
+    labels = [cell for cell in firsts + lasts if _is_timecode(cell)]
+    markers = metadata(table).get("layout") == "markers"
+    counts_frames = markers and "frames" in table.column_names
+    track = _track(labels, fps or metadata(table).get("fps"), counts_frames=counts_frames)
+    origin = _origin(list(filter(_is_timecode, firsts)), timecode, track)
+
+    def seconds(cell: object, origin: float) -> float | None:
+        if _is_timecode(cell):
+            return round(float(track.frame(str(cell)) / track.rate) - origin, 6)
+        return None if cell is None else parse_time(cell)
+
+    starts = [seconds(cell, origin) for cell in firsts]
+    ends = [seconds(cell, origin if end else 0) for cell in lasts]
+    if counts_frames:
+        # DaVinci Resolve's markers are events of one frame, with their real length in a remark.
+        lengths = zip(starts, ends, table["frames"].to_pylist(), strict=True)
+        ends = [_marker_end(first, frames, track) if frames else last for first, last, frames in lengths]
+    if not end:
+        ends = [None if a is None or b is None else round(a + b, 6) for a, b in zip(starts, ends, strict=True)]
+    if any(first is not None and first < 0 for first in starts):
+        raise MuemoError(f"a segment starts before the recording does, at {timecode}; check --timecode")
+    table = set_column(table.drop_columns([start, until]), "start", arrow_array(starts, pa.float64()))
+    table = set_column(table, "end", arrow_array(ends, pa.float64()))
+    return _without_points(table) if markers else table
+
+
+def _marker_end(start: float | None, frames: int, track: TimecodeTrack) -> float | None:
+    return None if start is None or frames == 1 else round(start + float(frames / track.rate), 6)
+
+
+def _is_timecode(cell: object) -> bool:
+    return isinstance(cell, str) and _TIMECODE.fullmatch(cell) is not None
+
+
+def _track(labels: list[str], fps: str | float | None, *, counts_frames: bool) -> TimecodeTrack:
+    """How the labels count. Whole seconds need no rate."""
+    marked = any(";" in label for label in labels)
+    if fps is not None:
+        rate, drop = parse_fps(fps)
+        return TimecodeTrack(rate, can_drop(rate) and marked if drop is None else drop)
+    if framed := next((label for label in labels if marked or counts_frames or split_label(label)[3]), None):
+        raise MuemoError(f"'{framed}' is a timecode; give its frame rate, as in --fps {'29.97' if marked else '24'}")
+    return TimecodeTrack(RATES["24"])
+
+
+def _origin(starts: list[str], timecode: str | None, track: TimecodeTrack) -> float:
+    """The seconds of timecode at which the recording starts."""
+    if starts and timecode is None:
+        earliest = min(starts, key=split_label)
+        hours, minutes, seconds, _ = split_label(earliest)
+        past = 60 * minutes + seconds
+        if past >= 3600 - _PRE_ROLL or (hours and past > _EARLY):
+            raise MuemoError(f"its first segment is at {earliest}; say where the recording starts with --timecode")
+        timecode = f"{hours:02}:00:00:00"
+        if hours:
+            log.warning("taking the recording to start at %s; --timecode gives another start", timecode)
+    return float(track.frame(timecode) / track.rate) if starts and timecode else 0.0
+
+
+def _without_points(markers: pa.Table) -> pa.Table:
+    """Markers with no length are left out beside regions. By themselves, each runs to the next."""
+    starts, ends = markers["start"].to_pylist(), markers["end"].to_pylist()
+    regions = [end is not None and end != start for start, end in zip(starts, ends, strict=True)]
+    if any(regions):
+        if not all(regions):
+            log.warning("leaving out %s with no length", count(regions.count(False), "marker"))
+        return markers.filter(arrow_array(regions))
+    following = dict(pairwise(sorted(set(starts) - {None})))
+    if not following:
+        raise MuemoError("it has one marker with no length; mark a region, or add a marker where the segment ends")
+    log.warning("the markers have no length, so each runs to the next, and the last only ends a segment")
+    markers = set_column(markers, "end", arrow_array(map(following.get, starts), pa.float64()))
+    return markers.filter(markers["end"].is_valid())
