@@ -91,7 +91,7 @@ def classify_film(
         if timeline:
             table = listener.timeline(sources, batch)
         else:
-            table = listener.score(sources, batch, id_column=id_column, **cuts)
+            table = listener.score(sources, batch, id_column=id_column, **cuts, **timing.given())
     if timeline or files.need_passages or timing.given():
         table = timing.added(table, sources)
     options = {"timeline": timeline or None, "start": start, "duration": duration, "stream": stream, "find": find}

@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from muemo_cli.errors import UsageError
+from muemo_cli.features.cuts import segments_of
 from muemo_cli.features.options import Cuts
 from muemo_cli.options import keywords
 from muemo_cli.raters.options import CONTENTS, RatingsColumns, RatingsResult, SurveyOptions
@@ -11,7 +12,7 @@ from muemo_cli.raters.scale_tables import scale_table
 from muemo_cli.raters.scales import scale_ratings
 from muemo_cli.raters.survey import answer_column, read_survey, with_anchors
 from muemo_cli.raters.survey_tables import survey_table
-from muemo_cli.tables.labels import naming, read_segments
+from muemo_cli.tables.labels import naming
 from muemo_cli.tables.metadata import with_metadata, with_step
 from muemo_cli.tables.read import read_table
 
@@ -26,7 +27,7 @@ def ratings(
     labels), `reliability` or `raters`; for a survey also `moods`, `pairs` or `colours`, which are Tables 4, 6 and 7 of
     Ciborowski et al. (2021).
     """
-    segments = None if cuts.segments is None else read_segments(cuts.segments)
+    segments = None if cuts.segments is None else segments_of(cuts)
     anchors = None if survey.anchors is None else read_table(survey.anchors)
     sources = sources_of(table)
     exports = [export_of(read_table(source), source, columns) for source in sources]

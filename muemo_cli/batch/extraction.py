@@ -10,14 +10,18 @@ from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import run_jobs
 from muemo_cli.batch.sharding import marked
 from muemo_cli.errors import UsageError
+from muemo_cli.features.cuts import segments_of
+from muemo_cli.features.options import Cuts
 from muemo_cli.kinds import KINDS
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, set_column
 from muemo_cli.tables.ids import match_ids
 from muemo_cli.tables.join import join, sort_by_id
-from muemo_cli.tables.labels import align_ids, attach_labels, read_segments
+from muemo_cli.tables.labels import align_ids, attach_labels
 from muemo_cli.tables.metadata import metadata, with_metadata, with_step
 from muemo_cli.tables.rows import Job, Source, arrange
+
+_OF_SEGMENTS = ("segments", "id_column", "fps", "timecode")
 
 
 def run_extraction(command: str, jobs: Mapping[str, Job], labels: pa.Table | None, options: BatchOptions) -> pa.Table:
@@ -81,7 +85,7 @@ def jobs_by_kind(sources: list[Source], settings: Mapping[str, Mapping[str, Any]
             options = {**options, "segments": None}
         if options.get("segments") is not None:
             if segments is None:  # matched once, against every kind: an excerpt need not have a file of each
-                given = read_segments(options["segments"], options.get("id_column"))
+                given = segments_of(Cuts(**{name: options.get(name) for name in _OF_SEGMENTS}), sources)
                 segments = align_ids(given, (source.id for source in sources), what="segments")
             own, share = _with_segments(own, segments)
             options = {**options, "segments": share, "id_column": None}

@@ -4,19 +4,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from muemo_cli.arrays import ratio
 from muemo_cli.features.options import Cuts
 from muemo_cli.tables.labels import read_segments, spans_by_id
 from muemo_cli.tables.rows import Extractor, Rows, Source
+from muemo_cli.tables.timecode import FileTimecode
 from muemo_cli.tables.times import Span
+
+
+def segments_of(cuts: Cuts, sources: Sequence[Source] = ()) -> pa.Table:
+    """The segments that `cuts` name. What the options leave open about timecode comes from a lone recording."""
+    own = FileTimecode()
+    if len(recordings := [source for source in sources if source.kind == "audio"]) == 1:
+        from muemo_cli.features.audio.file_timecode import file_timecode
+
+        own = file_timecode(recordings[0].path)
+    return read_segments(cuts.segments, cuts.id_column, options=cuts, own=own)
 
 
 def segment_spans(sources: Sequence[Source], cuts: Cuts) -> dict[str, list[Span]] | None:
     """Each source's spans in a table of segments; None if there is no table."""
     if cuts.segments is None:
         return None
-    return spans_by_id(read_segments(cuts.segments, cuts.id_column), (source.id for source in sources))
+    return spans_by_id(segments_of(cuts, sources), (source.id for source in sources))
 
 
 @dataclass(frozen=True)

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING
 
 from muemo_cli.errors import UsageError
 from muemo_cli.options import option
-from muemo_cli.tables.options import OwnIds
+from muemo_cli.tables.options import OwnIds, Timecodes
 
 if TYPE_CHECKING:
     from muemo_cli.tables.read import TableLike
 
 
 @dataclass(kw_only=True)
-class Cuts(OwnIds):
+class Cuts(Timecodes, OwnIds):
     """Cutting an excerpt into windows or segments."""
 
     window: float | None = option(None, "SECONDS", "Give a row for each window of this length.")
     hop: float | None = option(None, "SECONDS", "The step between windows; --window by default.")
     segments: "TableLike | None" = option(
-        None, "FILE", "Give a row for each line of this table of id, start and end.", kind=Path
+        None, "FILE", "Give a row for each segment in this table or marker file.", kind=Path
     )
 
     def __post_init__(self) -> None:

@@ -13,9 +13,10 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from muemo_cli.film.cues import music_cues, music_of
-from muemo_cli.film.timecode import TimecodeTrack, saved_track
+from muemo_cli.film.timecode import saved_track
 from muemo_cli.film.words import Row, describe, top_emotions
 from muemo_cli.messages import printable
+from muemo_cli.tables.timecode import TimecodeTrack
 
 
 class MarkerColour(NamedTuple):

@@ -1,103 +1,22 @@
-"""SMPTE timecode: frame rates, drop-frame counting, and the timecode that a file carries."""
+"""The timecode on which a file, or a saved row, is counted."""
 
-import re
-from contextlib import suppress
-from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
 
-import av
-
-from muemo_cli.errors import MuemoError, UsageError
-from muemo_cli.features.audio.decode import open_container
+from muemo_cli.features.audio.file_timecode import file_timecode
 from muemo_cli.film.words import Row
-
-RATES = {
-    **{str(whole): Fraction(whole) for whole in (24, 25, 30, 48, 50, 60, 100, 120)},
-    **{f"{whole / 1.001:.5g}": Fraction(whole * 1000, 1001) for whole in (24, 30, 48, 60, 120)},
-}
-_FPS = re.compile(r"(\d{1,6}(?:[.,]\d{1,16}|/[1-9]\d{0,3})?)\s*(?:fps)?[\s-]*(df|drop|ndf|nd)?", re.ASCII)
-_LABEL = re.compile(r"(\d\d?)[:;](\d\d)[:;](\d\d)(?:([:;.])(\d{2,3}))?", re.ASCII)
-
-
-class TimecodeTrack(NamedTuple):
-    """A way of numbering frames, and the number of a file's first."""
-
-    rate: Fraction
-    drop: bool = False
-    first: int = 0
-
-    @property
-    def name(self) -> str:
-        """`25`, `23.976`, `29.97df`."""
-        return f"{float(self.rate):.5g}{'df' * self.drop}"
-
-    @property
-    def frames_a_day(self) -> int:
-        """The count at which timecode wraps round to zero."""
-        return 24 * self.frame("01:00:00:00")
-
-    def at(self, seconds: float) -> str:
-        """The timecode of the frame boundary nearest to a time in the file."""
-        return self.label(self.first + round(seconds * self.rate))
-
-    def label(self, frame: int) -> str:
-        """The timecode of a frame count. It wraps at 24 hours.
-
-        Drop-frame skips the first two numbers (four at 59.94) of every minute but each tenth.
-        """
-        whole, skipped = self._counting()
-        tens, rest = divmod(frame, 600 * whole - 9 * skipped)
-        frame += skipped * (9 * tens + max(0, rest - skipped) // (60 * whole - skipped))
-        seconds, frames = divmod(frame, whole)
-        return f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{':;'[self.drop]}{frames:02}"
-
-    def frame(self, label: str) -> int:
-        """The frame count of a timecode."""
-        whole, skipped = self._counting()
-        hours, minutes, seconds, frames = split_label(label)
-        if frames >= whole or (seconds == 0 and minutes % 10 and frames < skipped):
-            raise UsageError(f"there is no timecode {label} at {self.name} frames a second; check --fps and --timecode")
-        minutes += 60 * hours
-        return (60 * minutes + seconds) * whole + frames - skipped * (minutes - minutes // 10)
-
-    def _counting(self) -> tuple[int, int]:
-        return round(self.rate), round(self.rate) // 15 * self.drop
-
-
-def split_label(label: str) -> tuple[int, int, int, int]:
-    """Hours, minutes, seconds and frames."""
-    match = _LABEL.fullmatch(label.strip())
-    if not match or int(match[1]) > 23 or int(match[2]) > 59 or int(match[3]) > 59:
-        raise UsageError(f"'{label}' is not a timecode; write it like 01:00:00:00")
-    return int(match[1]), int(match[2]), int(match[3]), int(match[5] or 0)
-
-
-def parse_fps(fps: str | float) -> tuple[Fraction, bool | None]:
-    """A frame rate, and whether it is drop-frame; None if it does not say."""
-    match = _FPS.fullmatch(str(fps).strip().lower())
-    rate = _standard(Fraction(match[1].replace(",", "."))) if match else None
-    if not match or rate is None:
-        raise UsageError(f"--fps takes one of {', '.join(sorted(RATES, key=float))}, 29.97df or 59.94df")
-    drop = match[2].startswith("d") if match[2] else None
-    if drop and not _can_drop(rate):
-        raise UsageError("drop-frame timecode exists only at 29.97 and 59.94 frames a second")
-    return rate, drop
+from muemo_cli.tables.timecode import FileTimecode, TimecodeTrack, track_of
 
 
 def timecode_track(
     path: Path | None, fps: str | float | None = None, timecode: str | None = None
 ) -> TimecodeTrack | None:
     """The track that the options give, with whatever they leave open taken from the file. None if no rate is known."""
-    own_rate, own_label, own_seconds = _carried(path)
-    rate, drop = (own_rate, None) if fps is None else parse_fps(fps)
-    if rate is None:
+    own = FileTimecode() if path is None else file_timecode(path)
+    if (rate := own.rate if fps is None else fps) is None:
         return None
-    if drop is None:
-        drop = _can_drop(rate) and any(mark in (timecode or "") + own_label for mark in ";.")
-    track = TimecodeTrack(rate, drop)
-    label = timecode or own_label
-    return track._replace(first=track.frame(label) if label else round(own_seconds * rate))
+    track = track_of(rate, [timecode or "", own.label])
+    label = timecode or own.label
+    return track._replace(first=track.frame(label) if label else round(own.seconds * track.rate))
 
 
 def saved_track(row: Row) -> TimecodeTrack | None:
@@ -106,31 +25,3 @@ def saved_track(row: Row) -> TimecodeTrack | None:
         return None
     track = timecode_track(None, row["fps"], row["timecode_in"])
     return track and track._replace(first=(track.first - round(row["start"] * track.rate)) % track.frames_a_day)
-
-
-def _carried(path: Path | None) -> tuple[Fraction | None, str, float]:
-    """A file's frame rate, its starting timecode, and a Broadcast WAV's start in seconds from midnight."""
-    if path is not None:
-        with suppress(MuemoError, OSError), open_container(path) as container:
-            moving = (
-                one for one in container.streams.video if not one.disposition & av.stream.Disposition.attached_pic
-            )
-            rate = next((_standard(Fraction(one.guessed_rate)) for one in moving if one.guessed_rate), None)
-            tagged = (container.metadata, *(one.metadata for one in container.streams))
-            tags = {name.lower(): value for metadata in tagged for name, value in metadata.items()}
-            label = tags.get("timecode", "")
-            # The stamp counts a Broadcast WAV's own samples. Converters copy it to files that may have another rate.
-            samples = tags.get("time_reference", "") if container.format.name == "wav" else ""
-            sound = container.streams.audio
-            hertz = sound[0].codec_context.rate if sound and sound[0].codec_context else 0
-            seconds = int(samples) / hertz if samples.isdecimal() and hertz else 0.0
-            return rate, label if _LABEL.fullmatch(label) else "", seconds
-    return None, "", 0.0
-
-
-def _standard(rate: Fraction) -> Fraction | None:
-    return next((known for known in RATES.values() if abs(rate / known - 1) < 0.0004), None)
-
-
-def _can_drop(rate: Fraction) -> bool:
-    return rate in (RATES["29.97"], RATES["59.94"])

@@ -6,34 +6,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from muemo_cli.errors import UsageError
-from muemo_cli.options import Options, option
+from muemo_cli.tables.options import Timecodes
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from muemo_cli.film.timecode import TimecodeTrack
     from muemo_cli.film.words import Row
     from muemo_cli.tables.rows import Source
+    from muemo_cli.tables.timecode import TimecodeTrack
 
 TIMECODES = ("timecode_in", "timecode_out", "fps")
 
 
 @dataclass(kw_only=True)
-class Timing(Options):
-    """How to count timecode."""
-
-    fps: float | str | None = option(
-        None, "RATE", "For timecode: 23.976, 24, 25, 29.97, 29.97df...; else the video's.", kind=str
-    )
-    timecode: str | None = option(None, "HH:MM:SS:FF", "The timecode of the file's start; else its own, or zero.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.given():
-            from muemo_cli.film.timecode import split_label, timecode_track
-
-            split_label(self.timecode or "0:00:00")
-            timecode_track(None, self.fps, self.timecode)
+class Timing(Timecodes):
+    """How to count the timecode of passages."""
 
     def check(self, path: Path, *, needed: bool = False) -> None:
         """Stop now if timecode is asked for, or `needed`, and this file cannot have it."""

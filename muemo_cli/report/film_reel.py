@@ -16,9 +16,10 @@ from muemo_cli.features.audio.tape import WHOLE, Tape
 from muemo_cli.film.cues import music_of, overall
 from muemo_cli.film.emotions import EMOTIONS
 from muemo_cli.film.soundtrack import blocks_of
-from muemo_cli.film.timecode import TimecodeTrack, saved_track
+from muemo_cli.film.timecode import saved_track
 from muemo_cli.film.words import Row, top_emotions
 from muemo_cli.messages import log
+from muemo_cli.tables.timecode import TimecodeTrack
 
 MAX_PLAYER_HOURS = 4
 MOMENT_SECONDS = 12

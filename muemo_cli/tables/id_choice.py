@@ -37,7 +37,7 @@ def confirmed(table: pa.Table) -> pa.Table:
     return with_metadata(table, **{_GUESSED: None})
 
 
-def with_confirmed_ids(table: pa.Table, ours: Collection[str], what: str) -> pa.Table:
+def with_confirmed_ids(table: pa.Table, ours: Collection[str], what: str, *, quiet: bool = False) -> pa.Table:
     """A table from `with_provisional_ids`, with the column that really holds `ours` as its `id`."""
     header = metadata(table).get(_GUESSED)
     if header is None:
@@ -46,7 +46,8 @@ def with_confirmed_ids(table: pa.Table, ours: Collection[str], what: str) -> pa.
     own = _meanings(table["id"], ours) if header else [None] * table.num_rows
     rival = _better_column(table, header, own, ours, what)
     if rival:
-        log.info("the ids of the %s are in its column '%s'", what, rival)
+        if not quiet:
+            log.info("the ids of the %s are in its column '%s'", what, rival)
         if header not in ("", "id") and header not in table.column_names:
             table = table.append_column(header, table["id"])
         return with_id_column(table, rival)

@@ -21,8 +21,10 @@ from muemo_cli.tables.id_choice import confirmed, with_confirmed_ids, with_provi
 from muemo_cli.tables.ids import ID_HEADERS, LISTENER_HEADERS, match_ids, with_id_column
 from muemo_cli.tables.join import join, repeats_remedy, row_keys, shared_keys
 from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.tables.options import Timecodes
 from muemo_cli.tables.read import TableLike, is_table, read_table
 from muemo_cli.tables.segments import START_HEADERS, with_spans
+from muemo_cli.tables.timecode import FileTimecode
 from muemo_cli.tables.times import Span, with_seconds
 
 
@@ -51,15 +53,20 @@ def as_labels(table: pa.Table, id_column: str | None) -> pa.Table:
 
 
 def read_segments(
-    source: TableLike, id_column: str | None = None, *, fps: str | float | None = None, timecode: str | None = None
+    source: TableLike,
+    id_column: str | None = None,
+    *,
+    options: Timecodes | None = None,
+    own: FileTimecode | None = None,
 ) -> pa.Table:
     """A table of segments or an editor's markers: `id`, and `start` and `end` in seconds.
 
-    Timecode is counted at `fps` from `timecode`. With no id, a segment's label stands in until `align_ids`.
+    Timecode is counted as `options` say, or else as the recording's `own`. With no id, a segment's label stands in
+    until `align_ids`.
     """
     table = read_table(source, sheet=lambda sheet: first_column(sheet, START_HEADERS) is not None)
     with naming(source, "segments"):
-        table = _keyed(with_spans(table, fps, timecode), id_column)
+        table = _keyed(with_spans(table, options or Timecodes(), own or FileTimecode()), id_column)
         for row in table.select(["id", "start", "end"]).to_pylist():
             if row["start"] is None or row["end"] is None or row["end"] <= row["start"]:
                 raise MuemoError(f"a segment of '{row['id']}' runs from {row['start']} to {row['end']}; correct it")
@@ -70,7 +77,7 @@ def align_ids(table: pa.Table, ids: Iterable[str], *, what: str, key: str = "id"
     """The rows of a person's table that mean one of `ids`, respelt to match. Says what stayed unmatched."""
     ids = list(dict.fromkeys(ids))
     if key == "id":
-        table = with_confirmed_ids(table, ids, what)
+        table = with_confirmed_ids(table, ids, what, quiet=quiet)
     written = table[key].to_pylist()
     meaning = match_ids(filter(None, written), ids)
     if not meaning:
@@ -107,9 +114,9 @@ def attach_labels(table: pa.Table, labels: pa.Table | None) -> pa.Table:
     labels = _distinct(labels.drop_columns([name for name in BOOKKEEPING if name in labels.column_names]))
     labels = without_feature_prefixes(labels, labels.column_names)
     added = [name for name in labels.column_names if name not in KEYS]
-    if "start" in (keys := shared_keys(table, labels)):
-        if unpaired := set(row_keys(labels, keys)) - set(row_keys(table, keys)):
-            log.warning("%s of the labels matched no window's times", count(len(unpaired), "row"))
+    keys = shared_keys(table, labels)
+    if "start" in keys and (unpaired := set(row_keys(labels, keys)) - set(row_keys(table, keys))):
+        log.warning("%s of the labels matched no window's times", count(len(unpaired), "row"))
     about = metadata(table)
     table = without_feature_prefixes(table, about.get("labels", []))
     table = table.drop_columns([name for name in added if name in table.column_names])

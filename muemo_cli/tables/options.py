@@ -19,10 +19,21 @@ class OwnIds(Options):
 
 @dataclass(kw_only=True)
 class Timecodes(Options):
-    """How the timecode in a table of segments is counted."""
+    """How timecode is counted."""
 
-    fps: "str | float | None" = option(None, "RATE", "The frame rate of timecode, such as 24 or 29.97df.", kind=str)
-    timecode: str | None = option(None, "HH:MM:SS:FF", "The timecode at which the recording starts.")
+    fps: "float | str | None" = option(
+        None, "RATE", "For timecode: 23.976, 24, 25, 29.97, 29.97df...; else the video's.", kind=str
+    )
+    timecode: str | None = option(None, "HH:MM:SS:FF", "The timecode of the file's start; else its own, or zero.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.fps is not None or self.timecode is not None:
+            from muemo_cli.tables.timecode import split_label, track_of
+
+            split_label(label := self.timecode or "0:00:00")
+            if self.fps is not None:
+                track_of(self.fps, [label]).frame(label)
 
 
 @dataclass(kw_only=True)

@@ -1,6 +1,7 @@
 """The times of a table of segments or markers, in seconds from the start of their recording."""
 
 import re
+from fractions import Fraction
 from itertools import pairwise
 
 import pyarrow as pa
@@ -10,7 +11,8 @@ from muemo_cli.messages import count, log
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import first_column, set_column
 from muemo_cli.tables.metadata import metadata
-from muemo_cli.tables.timecode import RATES, TimecodeTrack, can_drop, parse_fps, split_label
+from muemo_cli.tables.options import Timecodes
+from muemo_cli.tables.timecode import RATES, FileTimecode, TimecodeTrack, is_drop_frame, split_label, track_of
 from muemo_cli.tables.times import parse_time
 
 _UNITS = ("", "_time", "time", "_s", "_(s)", "_sec", "_seconds", "_tc", "_timecode")
@@ -27,14 +29,13 @@ _END_HEADERS = (
     "timecode_out",
 )
 _DURATION_HEADERS = tuple(word + unit for word in ("duration", "length") for unit in _UNITS)
-_TIMECODE = re.compile(r"\d\d?[:;]\d\d[:;]\d\d[:;]\d+")
+_TIMECODE = re.compile(r"\d\d?[:;]\d\d[:;]\d\d[:;]\d{2,3}")
 _PRE_ROLL = 120
-_EARLY = 600
-"""A timeline starts at a whole hour, after up to `_PRE_ROLL` seconds of leader. Its first segment comes this early."""
+"""A timeline starts at a whole hour, after up to this many seconds of leader."""
 
 
-def with_spans(table: pa.Table, fps: str | float | None, timecode: str | None) -> pa.Table:
-    """The table with `start` and `end` in seconds. `timecode` is that of the recording's first frame."""
+def with_spans(table: pa.Table, options: Timecodes, own: FileTimecode) -> pa.Table:
+    """The table with `start` and `end` in seconds."""
     start, end = first_column(table, START_HEADERS), first_column(table, _END_HEADERS)
     until = end or first_column(table, _DURATION_HEADERS)
     if not start or not until:
@@ -43,8 +44,8 @@ def with_spans(table: pa.Table, fps: str | float | None, timecode: str | None) -
     labels = [cell for cell in firsts + lasts if _is_timecode(cell)]
     markers = metadata(table).get("layout") == "markers"
     counts_frames = markers and "frames" in table.column_names
-    track = _track(labels, fps or metadata(table).get("fps"), counts_frames=counts_frames)
-    origin = _origin(list(filter(_is_timecode, firsts)), timecode, track)
+    track = _track(labels, options.fps or metadata(table).get("fps") or own.rate, counts_frames=counts_frames)
+    origin = _origin(list(filter(_is_timecode, firsts)), options.timecode, own, track)
 
     def seconds(cell: object, origin: float) -> float | None:
         if _is_timecode(cell):
@@ -60,7 +61,7 @@ def with_spans(table: pa.Table, fps: str | float | None, timecode: str | None) -
     if not end:
         ends = [None if a is None or b is None else round(a + b, 6) for a, b in zip(starts, ends, strict=True)]
     if any(first is not None and first < 0 for first in starts):
-        raise MuemoError(f"a segment starts before the recording does, at {timecode}; check --timecode")
+        raise MuemoError(f"a segment starts before the recording does, at {options.timecode}; check --timecode")
     table = set_column(table.drop_columns([start, until]), "start", arrow_array(starts, pa.float64()))
     table = set_column(table, "end", arrow_array(ends, pa.float64()))
     return _without_points(table) if markers else table
@@ -74,29 +75,33 @@ def _is_timecode(cell: object) -> bool:
     return isinstance(cell, str) and _TIMECODE.fullmatch(cell) is not None
 
 
-def _track(labels: list[str], fps: str | float | None, *, counts_frames: bool) -> TimecodeTrack:
+def _track(labels: list[str], fps: str | float | Fraction | None, *, counts_frames: bool) -> TimecodeTrack:
     """How the labels count. Whole seconds need no rate."""
-    marked = any(";" in label for label in labels)
     if fps is not None:
-        rate, drop = parse_fps(fps)
-        return TimecodeTrack(rate, can_drop(rate) and marked if drop is None else drop)
-    if framed := next((label for label in labels if marked or counts_frames or split_label(label)[3]), None):
-        raise MuemoError(f"'{framed}' is a timecode; give its frame rate, as in --fps {'29.97' if marked else '24'}")
+        return track_of(fps, labels)
+    dropping = any(map(is_drop_frame, labels))
+    if framed := next((label for label in labels if dropping or counts_frames or split_label(label)[3]), None):
+        raise MuemoError(f"'{framed}' is a timecode; give its frame rate, as in --fps {'29.97' if dropping else '24'}")
     return TimecodeTrack(RATES["24"])
 
 
-def _origin(starts: list[str], timecode: str | None, track: TimecodeTrack) -> float:
-    """The seconds of timecode at which the recording starts."""
-    if starts and timecode is None:
-        earliest = min(starts, key=split_label)
-        hours, minutes, seconds, _ = split_label(earliest)
-        past = 60 * minutes + seconds
-        if past >= 3600 - _PRE_ROLL or (hours and past > _EARLY):
-            raise MuemoError(f"its first segment is at {earliest}; say where the recording starts with --timecode")
-        timecode = f"{hours:02}:00:00:00"
-        if hours:
-            log.warning("taking the recording to start at %s; --timecode gives another start", timecode)
-    return float(track.frame(timecode) / track.rate) if starts and timecode else 0.0
+def _origin(starts: list[str], timecode: str | None, own: FileTimecode, track: TimecodeTrack) -> float:
+    """The seconds of timecode at which the recording starts: as given, or its own, or zero, or else a whole hour."""
+
+    def seconds(label: str) -> float:
+        return float(track.frame(label) / track.rate)
+
+    if not starts or timecode is not None:
+        return seconds(timecode) if starts and timecode else 0.0
+    earliest, length = min(starts, key=split_label), own.length or 3600 - _PRE_ROLL
+    hour = f"{split_label(earliest)[0]:02}:00:00:00"
+    for origin in (seconds(own.label) if own.label else own.seconds, 0.0):
+        if 0 <= seconds(earliest) - origin < length:
+            return origin
+    if own.length is None or seconds(earliest) - seconds(hour) >= min(length, 3600 - _PRE_ROLL):
+        raise MuemoError(f"its first segment is at {earliest}; say where the recording starts, as in --timecode {hour}")
+    log.warning("taking the recording to start at %s; --timecode gives another start", hour)
+    return seconds(hour)
 
 
 def _without_points(markers: pa.Table) -> pa.Table:

@@ -1,6 +1,7 @@
 """SMPTE timecode: frame rates, and counting frames with and without dropping."""
 
 import re
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -12,6 +13,17 @@ RATES = {
 }
 _FPS = re.compile(r"(\d{1,6}(?:[.,]\d{1,16}|/[1-9]\d{0,3})?)\s*(?:fps)?[\s-]*(df|drop|ndf|nd)?", re.ASCII)
 LABEL = re.compile(r"(\d\d?)[:;](\d\d)[:;](\d\d)(?:([:;.])(\d{2,3}))?", re.ASCII)
+
+
+class FileTimecode(NamedTuple):
+    """What a recording says of its own timecode."""
+
+    rate: Fraction | None = None
+    label: str = ""
+    """The timecode of its first frame."""
+    seconds: float = 0.0
+    """A Broadcast WAV's start, from midnight."""
+    length: float | None = None
 
 
 class TimecodeTrack(NamedTuple):
@@ -67,7 +79,7 @@ def split_label(label: str) -> tuple[int, int, int, int]:
     return int(match[1]), int(match[2]), int(match[3]), int(match[5] or 0)
 
 
-def parse_fps(fps: str | float) -> tuple[Fraction, bool | None]:
+def parse_fps(fps: str | float | Fraction) -> tuple[Fraction, bool | None]:
     """A frame rate, and whether it is drop-frame; None if it does not say."""
     match = _FPS.fullmatch(str(fps).strip().lower())
     rate = standard_rate(Fraction(match[1].replace(",", "."))) if match else None
@@ -77,6 +89,17 @@ def parse_fps(fps: str | float) -> tuple[Fraction, bool | None]:
     if drop and not can_drop(rate):
         raise UsageError("drop-frame timecode exists only at 29.97 and 59.94 frames a second")
     return rate, drop
+
+
+def track_of(fps: str | float | Fraction, labels: Iterable[str]) -> TimecodeTrack:
+    """The track at a frame rate. Unless that says otherwise, it is drop-frame if one of `labels` is written so."""
+    rate, drop = parse_fps(fps)
+    return TimecodeTrack(rate, can_drop(rate) and any(map(is_drop_frame, labels)) if drop is None else drop)
+
+
+def is_drop_frame(label: str) -> bool:
+    """True of a timecode with the semicolon, or the full stop, that marks drop-frame."""
+    return ";" in label or "." in label
 
 
 def standard_rate(rate: Fraction) -> Fraction | None:

@@ -14,6 +14,8 @@ Span = tuple[float, float]
 """Start and end, in seconds."""
 
 MAX_WINDOWS = 500_000
+_LEAST_STEP = 0.001
+"""Rows are joined on their times to the millisecond."""
 _CLOCK = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,5}):)?(\d{1,9}(?:[.,]\d*)?|[.,]\d+)\s*s?", re.ASCII)
 
 
@@ -43,6 +45,10 @@ def check_window(window: float | None, hop: float | None) -> None:
     for option, value in (("--window", window), ("--hop", hop)):
         if value is not None and not 0 < value < math.inf:
             raise UsageError(f"{option} must be a positive number of seconds")
+    if (step := hop or window) and step < _LEAST_STEP:
+        raise UsageError(
+            f"windows must start at least {_LEAST_STEP} s apart; use a longer --{'hop' if hop else 'window'}"
+        )
 
 
 def windows(window: float, hop: float | None, *, start: float = 0.0, until: float = 0.0) -> Iterator[Span]:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from muemo_cli.errors import UsageError
-from muemo_cli.film.timecode import RATES, TimecodeTrack, parse_fps, saved_track, timecode_track
+from muemo_cli.film.timecode import saved_track, timecode_track
+from muemo_cli.tables.timecode import RATES, TimecodeTrack, parse_fps
 from tests.media import Track, write_media
 
 DROP = TimecodeTrack(Fraction(30000, 1001), drop=True)
