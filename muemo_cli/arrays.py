@@ -31,21 +31,21 @@ def pearson(a: Array, b: Array, *, fewest: int = 2) -> Any:
     """
     if len(a) < fewest:
         r = np.full(a.shape[1:] + b.shape[1:], np.nan)
-    elif np.isnan(a).any() or np.isnan(b).any():
-        r = _pairwise_complete(_unit_columns(a), _unit_columns(b), fewest)
+    elif np.count_nonzero(a != a) or np.count_nonzero(b != b):
+        r = _pairwise_complete(_unit_columns(a, a == a), _unit_columns(b, b == b), fewest)
     else:
         r = _unit_columns(a).T @ _unit_columns(b)
-    r = np.clip(r, -1, 1)
-    return r if r.ndim else float(r)
+    return r.clip(-1, 1) if r.ndim else min(max(float(r), -1.0), 1.0)
 
 
-def _unit_columns(x: Array) -> Array:
+def _unit_columns(x: Array, known: Array | None = None) -> Array:
     """Each column's known values, centred and scaled to a length of 1. A constant column becomes NaN."""
-    known = ~np.isnan(x)
     # Counted from the least value, a constant is exactly 0, however its mean would have been rounded.
     centred = np.subtract(x, np.fmin.reduce(x, axis=0), dtype=float)
-    centred -= ratio(centred.sum(axis=0, where=known), known.sum(axis=0))
-    centred *= ratio(1, np.sqrt(np.square(centred).sum(axis=0, where=known)))
+    counted, count = (True, len(x)) if known is None else (known, known.sum(axis=0))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        centred -= np.add.reduce(centred, where=counted) / count
+        centred /= np.sqrt(np.add.reduce(np.square(centred), where=counted))
     return centred
 
 

@@ -60,7 +60,9 @@ def _remove(path: Path) -> None:
 
 
 def _write_score(score: "PrettyMIDI", stream: Any) -> None:
-    score.write(stream)
+    from muemo_cli.features.midi.files import write_pretty_midi
+
+    write_pretty_midi(score, stream)
 
 
 def _write_sound(sound: Sound, stream: Any) -> None:

@@ -59,6 +59,18 @@ def test_a_score_gets_the_answer_of_its_file(tmp_path):
     assert values(extract_midi([pretty_midi.PrettyMIDI(str(tmp_path / "tune.mid"))], bars=True)) == expected
 
 
+def test_an_orchestra_keeps_its_instruments_and_its_tempo():
+    score = pretty_midi.PrettyMIDI(initial_tempo=6e7 / 500_001)
+    for number in range(32):
+        score.instruments.append(pretty_midi.Instrument(number * 4, name="ヴァイオリン"))
+        score.instruments[-1].notes = [pretty_midi.Note(80, 40 + number, 0, 2)]
+    score.lyrics.append(pretty_midi.Lyric("歌", 0))
+    (row,) = extract_midi(score).to_pylist()
+    assert (row["midi_instruments"], row["midi_instrument_piano"]) == (32, 1 / 16)
+    assert row["midi_tempo"] == pytest.approx(6e7 / 500_001, rel=1e-9)
+    assert score.lyrics and score.instruments[0].name
+
+
 @pytest.mark.parametrize(
     ("given", "said"),
     [

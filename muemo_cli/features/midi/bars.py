@@ -20,10 +20,10 @@ def bar_spans(path: Path) -> list[Span]:
 
 def bars_of(score: Score) -> list[Span]:
     """Each bar, from the start of the file to the last in which a note begins or that a held note half fills."""
-    notes, clock, metres = score.notes, score.clock, score.metres
+    notes, tempo_map, metres = score.notes, score.tempo_map, score.metres
     held_until = notes.offset.max()
-    at = clock.time.searchsorted(held_until, "right") - 1
-    end = clock.position[at] + (held_until - clock.time[at]) / clock.pace[at]
+    at = tempo_map.time.searchsorted(held_until, "right") - 1
+    end = tempo_map.position[at] + (held_until - tempo_map.time[at]) / tempo_map.pace[at]
     reached = metres.position.searchsorted(end + 1e-6, "right")
     starts, lengths = metres.position[:reached], (4 * metres.numerator / metres.denominator)[:reached]
     counts = np.ceil(np.diff(starts, append=end + 2 * lengths[-1]) / lengths - 1e-9)
@@ -33,7 +33,7 @@ def bars_of(score: Score) -> list[Span]:
     if reached < len(metres.position):
         lines = np.unique(np.minimum(lines, metres.position[reached]))
     used = (lines[:-1] <= notes.position[-1] + 1e-9) | ((lines[:-1] + lines[1:]) / 2 <= end + 1e-9)
-    return list(pairwise(clock.seconds(lines[: used.sum() + 1]).round(6).tolist()))
+    return list(pairwise(tempo_map.seconds(lines[: used.sum() + 1]).round(6).tolist()))
 
 
 def midi_beside(path: Path) -> Path | None:

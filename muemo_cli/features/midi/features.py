@@ -10,7 +10,7 @@ from muemo_cli.features.tonal.chords import CHORDS, INTERVAL_CLASSES
 from muemo_cli.tables.registry import Feature
 
 VERSION = 1
-"""Raised whenever a value changes, so that old models and half-done jobs are not mixed with new values."""
+"""Of the definitions. Models record it, and one that names another is refused."""
 
 Entry = tuple[str, str, str]
 

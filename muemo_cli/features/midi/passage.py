@@ -103,4 +103,4 @@ def leading(onsets: Array) -> Array:
 
 def _pitched(notes: Notes) -> Notes:
     drums = is_drum(notes.channel)
-    return notes.take(~drums) if drums.any() else notes
+    return notes.take(~drums) if np.count_nonzero(drums) else notes

@@ -14,7 +14,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, UsageError
-from muemo_cli.features.midi.events import BEND, CONTROL, NOTE_OFF, NOTE_ON, PRESSURE, PROGRAM
+from muemo_cli.features.midi.notes import BEND, CONTROL, NOTE_OFF, NOTE_ON, PRESSURE, PROGRAM
 from muemo_cli.features.midi.score import DRUM_CHANNEL, Score
 
 RATE = 44_100

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from muemo_cli.arrays import Array
+from muemo_cli.arrays import Array, autocorrelation
 from muemo_cli.features.midi.passage import STEP, Passage, leading
 from muemo_cli.features.midi.score import Metres
 from muemo_cli.features.midi.summaries import Values, mean, mean_and_spread, quantiles
@@ -14,12 +14,12 @@ _LAGS = slice(round(0.25 / STEP), round(2 / STEP) + 1)
 
 def tempo(passage: Passage) -> Values:
     """The written tempo and metre."""
-    clock, metres = passage.score.clock, passage.score.metres
-    first, last = clock.time.searchsorted([passage.start + 1e-5, passage.end - 1e-5], "right")
-    speed, spread = 60 / clock.pace[first - 1], 0.0
+    tempo_map, metres = passage.score.tempo_map, passage.score.metres
+    first, last = tempo_map.time.searchsorted([passage.start + 1e-5, passage.end - 1e-5], "right")
+    speed, spread = 60 / tempo_map.pace[first - 1], 0.0
     if last > first:
-        lengths = np.diff(clock.time[first:last], prepend=passage.start, append=passage.end) / passage.seconds
-        speeds = 60 / clock.pace[first - 1 : last]
+        lengths = np.diff(tempo_map.time[first:last], prepend=passage.start, append=passage.end) / passage.seconds
+        speeds = 60 / tempo_map.pace[first - 1 : last]
         speed = lengths @ speeds
         spread = math.sqrt(lengths @ (speeds - speed) ** 2)
     at = passage.score.metre_times.searchsorted((passage.start + passage.end) / 2, "right") - 1
@@ -95,6 +95,4 @@ def _pulse_clarity(onsets: Array, weights: Array) -> float:
     steps = places.astype(int)
     late, size = weights * (places - steps), steps[-1] + 2
     pulses: Array = np.bincount(steps, weights - late, size) + np.bincount(steps + 1, late, size)
-    pulses -= mean(pulses)
-    likeness = np.correlate(np.concatenate([pulses, np.zeros(_LAGS.stop)]), pulses)
-    return float(likeness[_LAGS].max() / likeness[0]) if likeness[0] else math.nan
+    return float(autocorrelation(pulses - mean(pulses), _LAGS.stop)[_LAGS].max())

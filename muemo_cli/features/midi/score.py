@@ -9,7 +9,8 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
-from muemo_cli.features.midi.events import CONTROL, NEVER, PROGRAM, Events, read_events
+from muemo_cli.features.midi.files import DAMAGED, open_midi
+from muemo_cli.features.midi.notes import CONTROL, NEVER, PROGRAM, events_of
 
 MAX_HOURS = 4
 STUCK_QUARTERS = 4
@@ -20,6 +21,7 @@ DRUM_CHANNEL = 9
 
 _SUSTAIN, _ALL_SOUND_OFF, _RESET_CONTROLLERS = 64, 120, 121
 _DEFAULT_TEMPO = 500_000
+_MOST_TICKS = 2**53  # as many as a float can count
 _CHANNEL_GAP = 2.0 * MAX_HOURS * 3600  # puts each channel's times on a stretch of their own
 
 
@@ -52,7 +54,7 @@ class Controls(NamedTuple):
     second: Array
 
 
-class Clock(NamedTuple):
+class TempoMap(NamedTuple):
     """The stretches of constant tempo."""
 
     position: Array
@@ -80,7 +82,7 @@ class Score:
 
     notes: Notes
     controls: Controls
-    clock: Clock
+    tempo_map: TempoMap
     metres: Metres
     seconds: float
     """When the last note ends, to the millisecond."""
@@ -95,12 +97,7 @@ class Score:
     @cached_property
     def metre_times(self) -> Array:
         """When each time signature begins."""
-        return self.clock.seconds(self.metres.position)
-
-
-def read_score(path: Path) -> Score:
-    """The score in a MIDI file."""
-    return score_of(read_events(path))
+        return self.tempo_map.seconds(self.metres.position)
 
 
 def is_drum(channel: Array) -> Array:
@@ -108,29 +105,34 @@ def is_drum(channel: Array) -> Array:
     return np.asarray(channel & 15 == DRUM_CHANNEL)
 
 
-def score_of(events: Events) -> Score:
-    """The score that some events play."""
+def read_score(path: Path) -> Score:
+    """The score in a MIDI file."""
+    file = open_midi(path)
+    events = events_of(file)
     if not events.notes:
         raise MuemoError("it has no notes")
-    quarter, clock = events.ticks_per_quarter, _clock(events)
+    if max([max(events.notes), max(events.controls, default=0), *events.tempos, *events.metres]) > _MOST_TICKS:
+        raise MuemoError(DAMAGED)
+    quarter = file.ticks_per_quarter
+    tempo_map = _tempo_map({} if file.smpte else events.tempos, quarter)
     start, end, channel, pitch, velocity = _in_order(events.notes)
     position, stuck = start / quarter, end == NEVER
     ending = end / quarter
     if stuck.any():
         ending[stuck] = position[stuck] + np.where(is_drum(channel[stuck]), 0.25, STUCK_QUARTERS)
         stuck &= ~is_drum(channel)
-    onset, offset = clock.seconds(position), clock.seconds(ending)
+    onset, offset = tempo_map.seconds(position), tempo_map.seconds(ending)
     last = float(offset.max())
     if last > MAX_HOURS * 3600:
         raise MuemoError(f"it lasts {last / 3600:,.1f} hours; the limit for a MIDI file is {MAX_HOURS} hours")
     tick, *fields = _in_order(events.controls)
-    time = clock.seconds(tick / quarter)
+    time = tempo_map.seconds(tick / quarter)
     heard = time.searchsorted(last + PEDAL_SECONDS, "right")
     controls = Controls(time[:heard], *[field[:heard] for field in fields])
     release, program = _releases(controls, channel, offset, last), _programs(controls, channel, onset)
     notes = Notes(onset, offset, release, position, channel, pitch, velocity, program)
     seconds = max(round(float(release.max()), 3), round(float(onset[-1]) + 0.01, 3))
-    return Score(notes, controls, clock, _metres(events), seconds, int(np.count_nonzero(stuck)))
+    return Score(notes, controls, tempo_map, _metres(events.metres, quarter), seconds, int(np.count_nonzero(stuck)))
 
 
 def _in_order(flat: list[int]) -> Array:
@@ -139,22 +141,21 @@ def _in_order(flat: list[int]) -> Array:
     return np.ascontiguousarray(rows.take(rows[:, 0].argsort(kind="stable"), axis=0).T)
 
 
-def _clock(events: Events) -> Clock:
-    """Tempo events count on any track; of several at one tick, the last."""
-    tempos = {0: _DEFAULT_TEMPO} | ({} if events.ticks_per_second else dict(events.tempos))
-    ticks, microseconds = np.array(sorted(tempos.items())).T
-    position, pace = ticks / events.ticks_per_quarter, microseconds / 1e6
+def _tempo_map(tempos: dict[int, int], quarter: float) -> TempoMap:
+    """120 BPM until a tempo event says otherwise."""
+    ticks, microseconds = np.array(sorted(({0: _DEFAULT_TEMPO} | tempos).items())).T
+    position, pace = ticks / quarter, microseconds / 1e6
     time = np.zeros(len(pace))
     time[1:] = ((position[1:] - position[:-1]) * pace[:-1]).cumsum()
-    return Clock(position, time, pace)
+    return TempoMap(position, time, pace)
 
 
-def _metres(events: Events) -> Metres:
+def _metres(metres: dict[int, tuple[int, int]], quarter: float) -> Metres:
     """4/4 until a time signature says otherwise. One that repeats the last does not begin a bar."""
     changes: list[tuple[float, int, int]] = []
-    for tick, metre in sorted(({0: (4, 4)} | {event[0]: event[1:] for event in events.metres}).items()):
+    for tick, metre in sorted(({0: (4, 4)} | metres).items()):
         if not changes or changes[-1][1:] != metre:
-            changes.append((tick / events.ticks_per_quarter, *metre))
+            changes.append((tick / quarter, *metre))
     return Metres(*np.array(changes).T)
 
 

@@ -28,13 +28,6 @@ def mean_and_spread(values: Array) -> tuple[float, float]:
     return centre, math.sqrt(deviations.dot(deviations) / len(values)) if len(values) else math.nan
 
 
-def correlation(one: Array, other: Array) -> float:
-    """Pearson's r."""
-    one, other = one - mean(one), other - mean(other)
-    scale = math.sqrt(one.dot(one) * other.dot(other))
-    return float(one.dot(other)) / scale if scale > 1e-9 else math.nan
-
-
 def quantiles(values: Array, *levels: float) -> list[float]:
     """The values of nearest rank at some levels from 0 to 1."""
     ordered = values.copy()

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from muemo_cli.arrays import Array
+from muemo_cli.arrays import Array, pearson
 from muemo_cli.features.midi.passage import Passage
-from muemo_cli.features.midi.summaries import Values, correlation, mean, mean_and_spread, quantiles, shares
+from muemo_cli.features.midi.summaries import Values, mean, mean_and_spread, quantiles, shares
 
 FAMILIES = (
     *("piano", "mallets", "organ", "guitar", "bass", "strings", "ensemble", "brass", "reed", "pipe"),
@@ -29,8 +29,8 @@ def dynamics(passage: Passage) -> Values:
     values = {"velocity_power": velocity.dot(velocity) / 127**2 / passage.seconds}
     values["velocity_mean"], values["velocity_spread"] = mean_and_spread(velocity)
     values["velocity_low"], values["velocity_high"] = quantiles(velocity, 0.1, 0.9)
-    values["velocity_trend"] = correlation(onset, velocity)
-    values["velocity_by_pitch"] = correlation(passage.pitched.pitch, passage.pitched.velocity)
+    values["velocity_trend"] = pearson(onset, velocity)
+    values["velocity_by_pitch"] = pearson(passage.pitched.pitch, passage.pitched.velocity)
     if len(onset) and passage.seconds >= 2:
         second = (onset - passage.start + 1e-5).astype(int)
         counts = np.bincount(second)

@@ -10,17 +10,26 @@ import pytest
 
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.midi.bars import bar_spans, bars_of, midi_beside
-from muemo_cli.features.midi.events import MAX_BYTES, parse_events
 from muemo_cli.features.midi.features import measure
+from muemo_cli.features.midi.files import MAX_BYTES
 from muemo_cli.features.midi.job import describe
 from muemo_cli.features.midi.passage import Passage
-from muemo_cli.features.midi.score import read_score, score_of
+from muemo_cli.features.midi.score import read_score
 from tests.features.midi.scores import SCALE, control, line, metre, note, program, save, tempo
 
 
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "piece.mid"
+
+
+@pytest.fixture
+def parse(path):
+    def score_of(data):
+        path.write_bytes(data)
+        return read_score(path)
+
+    return score_of
 
 
 def raw(*tracks, division=96):
@@ -52,49 +61,69 @@ def test_notes_agree_with_pretty_midi(path, seed):
     assert_same_as_pretty_midi(random_file(path, seed))
 
 
-def test_damaged_bytes_give_a_score_or_a_clear_error(path):
+def test_damaged_bytes_give_a_score_or_a_clear_error(path, parse):
     clean = np.frombuffer(random_file(path, 0).read_bytes(), np.uint8)
     random, read = np.random.default_rng(1), 0
     for _ in range(400):
         data = clean.copy()
         data[random.integers(len(data), size=3)] = random.integers(256, size=3)
         with contextlib.suppress(MuemoError):
-            score = score_of(parse_events(data.tobytes()))
+            score = parse(data.tobytes())
             assert not np.isinf(measure(Passage(score, (0, min(score.seconds, 60))))).any()
             assert all(start <= end for start, end in bars_of(score))
             read += 1
     assert 50 < read < 400
 
 
-def test_a_file_cut_anywhere_is_refused(path):
+def test_a_file_cut_anywhere_is_refused(path, parse):
     data = save(path, [tempo(0, 90)], line(SCALE)).read_bytes()
     for size in range(len(data)):
         with pytest.raises(MuemoError):
-            parse_events(data[:size])
+            parse(data[:size])
 
 
-def test_data_bytes_above_127_count_as_127():
-    score = score_of(parse_events(raw("00b007f0 00903cff 60803c00 00ff2f00")))
+def test_data_bytes_above_127_count_as_127(parse):
+    score = parse(raw("00b007f0 00903cff 60803c00 00ff2f00"))
     assert score.notes.velocity.tolist() == [127]
     assert score.controls.second.tolist() == [127]
 
 
-def test_running_status_survives_meta_and_system_events():
-    notes = score_of(parse_events(raw("00903c40 00ff010141 603c00 00f0027ef7 003e40 603e00"))).notes
+def test_running_status_survives_meta_and_system_events(parse):
+    notes = parse(raw("00903c40 00ff010141 603c00 00f0027ef7 003e40 603e00")).notes
     assert notes.pitch.tolist() == [60, 62]
     assert notes.offset.tolist() == [0.5, 1.0]
 
 
-def test_wrappers_and_padding_change_nothing(path):
+@pytest.mark.parametrize(
+    "event",
+    ["ff590209ff", "ff5900", "ff5405ffffffffff", "ff510107", "ff5103000000", "ff58020409", "ff4b0100", "f4", "f20101"],
+    ids=["key", "no key", "SMPTE offset", "short tempo", "no tempo", "metre", "unknown", "undefined", "song position"],
+)
+def test_an_impossible_event_only_takes_its_time(parse, event):
+    score = parse(raw(f"60{event} 00903c40 60803c00 00ff2f00 dead"))
+    assert (score.notes.onset.tolist(), bars_of(score)) == ([0.5], [(0, 2)])
+
+
+def test_a_short_time_signature_and_an_overshooting_length(parse):
+    data = raw("00ff58020302 00903c40 60803c00 00ff2f00 0000")[:-2]
+    assert bars_of(parse(data)) == [(0, 1.5)]
+
+
+def test_drum_strokes_of_no_length_and_no_end_count(parse):
+    score = parse(raw("00992440 00892400 60992640"))
+    assert (score.notes.pitch.tolist(), score.stuck) == ([36, 38], 0)
+
+
+def test_wrappers_and_padding_change_nothing(path, parse):
     data = save(path, line(SCALE)).read_bytes()
     riff = b"RIFF" + struct.pack("<I", len(data) + 12) + b"RMIDdata" + struct.pack("<I", len(data)) + data
     alien = data[:14] + b"XFIH\0\0\0\2ab" + data[14:]
     for variant in (riff, alien, bytes(128) + data, data + b"\x1a" * 40):
-        assert parse_events(variant) == parse_events(data)
+        np.testing.assert_equal(parse(variant).notes, parse(data).notes)
 
 
-def test_smpte_time_ignores_tempo():
-    score = score_of(parse_events(raw("00ff51030f4240 00903c40 8768803c00", division=-25 << 8 | 40)))
+def test_smpte_time_ignores_tempo(parse):
+    score = parse(raw("00ff51030f4240 00903c40 8768803c00", division=-25 << 8 | 40))
     assert score.seconds == 1
 
 
@@ -161,9 +190,12 @@ def test_a_late_marker_does_not_lengthen_the_piece(path):
         (raw("00ff2f00"), "no notes"),
         (raw("00903c40 ffffff7f803c00"), "limit for a MIDI file is 4 hours"),
         (raw("00903c40 60803c00", division=0), "damaged"),
+        (raw("00903c40" + "ff" * 20 + "00803c00"), "damaged"),
+        (raw("00903c40" + "ff" * 2**21), "damaged"),
+        (raw("003c40"), "damaged"),
         (bytes(MAX_BYTES + 1), "limit for a MIDI file is 8 MiB"),
     ],
-    ids=["empty", "text", "no notes", "long", "no division", "large"],
+    ids=["empty", "text", "no notes", "long", "no division", "huge tick", "padding", "no status", "large"],
 )
 def test_unusable_files(path, data, reason):
     path.write_bytes(data)
