@@ -1,11 +1,18 @@
-"""The kinds of input. This list lies below every package, since tables know features by their prefixes."""
+"""The kinds of input.
+
+This list lies below every package, since tables know features by their prefixes and ids by their extensions. So a
+record names its code as an entry point does: importing it here would make a cycle, and load every kind's libraries.
+"""
 
 import re
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from muemo_cli.tables.registry import Feature
     from muemo_cli.tables.rows import Job, Source
 
@@ -16,7 +23,7 @@ class Kind(NamedTuple):
     name: str
     suffixes: tuple[str, ...]
     home: str
-    """The module that defines its `job` and `features`. It is loaded when first needed."""
+    """The module that defines its `job`, `features` and `describe`. It is loaded when first needed."""
     libraries: tuple[str, ...] = ()
     """The distributions that decode or analyse it. Rows from other versions of these are not reused or merged."""
 
@@ -28,6 +35,11 @@ class Kind(NamedTuple):
     def features(self) -> list["Feature"]:
         """Its part of the registry."""
         return list(import_module(self.home).features())
+
+    def describe(self, path: Path) -> "pa.Table":
+        """What a file of this kind holds, for `show`."""
+        table: pa.Table = import_module(self.home).describe(path)
+        return table
 
 
 _AUDIO = (
