@@ -10,8 +10,8 @@ from muemo_cli.arrays import Array
 from muemo_cli.compiled import compiled
 
 TREES = 100
-MOST_ROWS = 4000
-"""With more rows than this, each tree is grown on a sample of this many."""
+SAMPLE_ROWS = (600, 4000)
+"""Each tree is grown on a random fifth of the rows, but on no fewer and no more than these."""
 
 _SMALLEST_SPLIT = 5
 _DRAWS = 1 << 16
@@ -23,9 +23,10 @@ def grow(x: Array, y: Array, test: Array | None = None, *, seed: int, trees: int
     x, test, z = (
         np.ascontiguousarray(a, np.float32) for a in (x, x[:0] if test is None else test, (y - centre) / spread)
     )
+    size = int(np.clip(len(x) // 5, *SAMPLE_ROWS))
     samples = (
-        np.array([random.choice(len(x), MOST_ROWS, replace=False) for _ in range(trees)])
-        if len(x) > MOST_ROWS
+        np.array([random.choice(len(x), size, replace=False) for _ in range(trees)])
+        if len(x) > size
         else np.tile(np.arange(len(x)), (trees, 1))
     )
     draws = random.random(_DRAWS + x.shape[1], np.float32)
