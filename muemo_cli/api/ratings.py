@@ -7,7 +7,7 @@ from muemo_cli.features.cuts import segments_of
 from muemo_cli.features.options import Cuts
 from muemo_cli.options import keywords
 from muemo_cli.raters.options import CONTENTS, RatingsColumns, RatingsResult, SurveyOptions
-from muemo_cli.raters.responses import Sources, export_of, responses_of, sources_of
+from muemo_cli.raters.responses import Sources, read_responses, sources_of
 from muemo_cli.raters.scale_tables import scale_table
 from muemo_cli.raters.scales import scale_ratings
 from muemo_cli.raters.survey import answer_column, read_survey, with_anchors
@@ -30,10 +30,9 @@ def ratings(
     segments = None if cuts.segments is None else segments_of(cuts)
     anchors = None if survey.anchors is None else read_table(survey.anchors)
     sources = sources_of(table)
-    exports = [export_of(read_table(source), source, columns) for source in sources]
+    responses = read_responses(sources, columns)
     name = sources[0] if len(sources) == 1 else "-"
     with naming(name, "ratings"):
-        responses = responses_of(exports, sources, columns)
         if emotion := answer_column(responses, columns.target):
             if wanted.by or wanted.drop_disagreeing or cuts.by_time or columns.time_column:
                 raise UsageError("--by, --drop-disagreeing and the options for traces need numeric ratings")

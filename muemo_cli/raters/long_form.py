@@ -24,7 +24,7 @@ from muemo_cli.tables.columns import (
 )
 from muemo_cli.tables.ids import LISTENER_NOUNS
 
-_SCALE_HEADERS = ("scale", "dimension", "question", "variable")
+SCALE_HEADERS = ("scale", "dimension", "question", "variable")
 _RATER_IN_HEADER = re.compile(rf"(?:(.+?)_)??((?:{'|'.join(LISTENER_NOUNS)}|[rps])_?\d+|^\d+$)(?:_(.+))?")
 
 
@@ -33,7 +33,7 @@ def lengthened(table: pa.Table, columns: RatingsColumns) -> pa.Table:
     raters, items, named = columns.rater_columns, columns.item_columns, split_names(columns.target)
     if columns.rater_column and not (raters or items):
         return table
-    kind = first_column(table, _SCALE_HEADERS)
+    kind = first_column(table, SCALE_HEADERS)
     default = named[0] if len(named) == 1 and not kind else "rating"
     if items:
         table = stacked(table, {name: (name, default) for name in matching(table, items)}, "id")
@@ -47,7 +47,7 @@ def lengthened(table: pa.Table, columns: RatingsColumns) -> pa.Table:
         elif raters:
             table = stacked(table, {name: (name, default) for name in chosen}, "rater")
     value = first_column(table, ("rating", "value", "score", "response", "answer"))
-    return _spread(table, kind, value) if kind and value else table
+    return spread(table, kind, value)[0] if kind and value else table
 
 
 def _as_written(header: str, match: re.Match[str]) -> str:
@@ -87,8 +87,8 @@ def stacked(table: pa.Table, meanings: dict[str, tuple[str, str]], into: str) ->
     return pa.table(columns | {scale: float_column(values.ravel()) for scale, values in scales.items()})
 
 
-def _spread(table: pa.Table, kind: str, value: str) -> pa.Table:
-    """A column for each scale that `kind` names, null in the other scales' rows."""
+def spread(table: pa.Table, kind: str, value: str) -> tuple[pa.Table, list[str]]:
+    """With a column for each scale that `kind` names, null in the other scales' rows; and their names."""
     scales, values = coded(table[kind]), numbers(table, value)
     names: Sequence[str] = [plain(name) for name in scales.names]
     if len(set(names)) * table.num_rows > 10**8:
@@ -97,4 +97,4 @@ def _spread(table: pa.Table, kind: str, value: str) -> pa.Table:
     for name in dict.fromkeys(names):
         own = np.isin(scales.codes, [code for code, other in enumerate(names) if other == name])
         columns[name] = float_column(np.where(own, values, np.nan))
-    return pa.table(columns)
+    return pa.table(columns), list(dict.fromkeys(names))

@@ -21,7 +21,7 @@ from muemo_cli.raters.coding import (
     numeric_columns,
 )
 from muemo_cli.raters.layouts import recognised
-from muemo_cli.raters.layouts.export import Export, time_header
+from muemo_cli.raters.layouts.export import Export, NoAnswers, time_header
 from muemo_cli.raters.long_form import lengthened
 from muemo_cli.raters.options import RatingsColumns
 from muemo_cli.tables.arrow import arrow_array
@@ -30,12 +30,14 @@ from muemo_cli.tables.combine import concatenated
 from muemo_cli.tables.ids import WORKS
 from muemo_cli.tables.labels import naming
 from muemo_cli.tables.parts import holds_parts
-from muemo_cli.tables.read import TableLike, is_table
+from muemo_cli.tables.read import TableLike, is_table, read_table
 
 Sources = TableLike | Sequence[TableLike]
 """A table, a folder with a file for each rater, or several of either."""
 
 _SUFFIXES = (".csv", ".tsv", ".json", ".xlsx", ".xls", ".csv.gz", ".tsv.gz")
+_EMPTY = 5
+"""Bytes: a byte-order mark and a line's end, which is all that an online study saves of a visitor who left at once."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def sources_of(given: Sources) -> list[TableLike]:
             found.append(source)
             continue
         files = sorted(path for path in Path(source).rglob("[!.~]*") if path.is_file())
-        tables = [path for path in files if path.name.lower().endswith(_SUFFIXES)]
+        tables = [path for path in files if path.name.lower().endswith(_SUFFIXES) and path.stat().st_size > _EMPTY]
         if not tables:
             raise MuemoError(f"{source} holds no tables ({listing(_SUFFIXES)})")
         if len(tables) < len(files):
@@ -97,25 +99,41 @@ def sources_of(given: Sources) -> list[TableLike]:
     return found
 
 
-def export_of(table: pa.Table, source: TableLike, columns: RatingsColumns) -> Export:
-    """The table that was read from `source`, with a column for each scale."""
+def read_responses(sources: Sequence[TableLike], columns: RatingsColumns, first: pa.Table | None = None) -> Responses:
+    """The rows of all the sources, of which the `first` may have been read already."""
+    if len(sources) == 1:
+        exports = [_export(sources[0], first, columns)]
+        with naming(sources[0], "ratings"):
+            return _responses(*_keyed(exports[0], columns), exports)
+    paths = [_path(source) or Path(f"table{number}") for number, source in enumerate(sources, 1)]
+    common = os.path.commonpath([os.path.abspath(path.parent) for path in paths])
+    exports, tables, unanswered = [], [], []
+    for source, path in zip(sources, paths, strict=True):
+        try:
+            exports.append(_export(source, first if source is sources[0] else None, columns))
+        except NoAnswers as error:
+            unanswered.append((path.name, error))
+            continue
+        with naming(path, "ratings"):
+            name = Path(os.path.relpath(path, common)).with_suffix("").as_posix()
+            tables.append(_in_common_form(exports[-1], columns, name))
+    if not exports:
+        raise unanswered[0][1]
+    if unanswered:
+        log.warning("leaving out %s with no ratings: %s", count(len(unanswered), "file"), listing(dict(unanswered)))
+    table = concatenated(tables)
+    with naming("-", "ratings"):
+        return _responses("id", "rater" if "rater" in table.column_names else None, table, exports)
+
+
+def _export(source: TableLike, table: pa.Table | None, columns: RatingsColumns) -> Export:
+    """The table of `source`, with a column for each scale."""
+    table = read_table(source) if table is None else table
     with naming(source, "ratings"):
         return recognised(table, _path(source), columns) or Export(lengthened(table, columns))
 
 
-def responses_of(exports: Sequence[Export], sources: Sequence[TableLike], columns: RatingsColumns) -> Responses:
-    """The rows of all the exports. A file that names no raters is one rater's, if there are several files."""
-    item, rater, table = _keyed(exports[0], columns)
-    if len(exports) > 1:
-        paths = [_path(source) or Path(f"table{number}") for number, source in enumerate(sources, 1)]
-        common = os.path.commonpath([os.path.abspath(path.parent) for path in paths])
-        tables = []
-        for export, path in zip(exports, paths, strict=True):
-            with naming(path, "ratings"):
-                name = Path(os.path.relpath(path, common)).with_suffix("").as_posix()
-                tables.append(_in_common_form(export, columns, name))
-        table = concatenated(tables)
-        item, rater = "id", "rater" if "rater" in table.column_names else None
+def _responses(item: str, rater: str | None, table: pa.Table, exports: Sequence[Export]) -> Responses:
     if table[item].null_count:
         log.warning("ignoring %s with no %s", count(table[item].null_count, "row"), item)
         table = table.filter(table[item].is_valid())
@@ -164,7 +182,10 @@ def _keyed(export: Export, columns: RatingsColumns) -> tuple[str, str | None, pa
 
 
 def _in_common_form(export: Export, columns: RatingsColumns, file: str) -> pa.Table:
-    """With its items in `id` and its raters in `rater`. The name of the `file`, less its one item's, is its rater's."""
+    """With its items in `id` and its raters in `rater`.
+
+    A file that names no raters is one rater's, who goes by the name of the `file`, less that of its one item.
+    """
     item, rater, table = _keyed(export, columns)
     ids, raters = table[item].cast(pa.string()), rater and table[rater].cast(pa.string())
     names = ids.drop_null().unique().to_pylist()

@@ -16,7 +16,7 @@ from muemo_cli.raters.layouts import deam
 from muemo_cli.raters.layouts.export import time_header
 from muemo_cli.raters.options import RatingsColumns
 from muemo_cli.raters.panel import means_by
-from muemo_cli.raters.responses import Responses, Sources, export_of, responses_of, sources_of
+from muemo_cli.raters.responses import Responses, Sources, read_responses, sources_of
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.cells import is_numeric
 from muemo_cli.tables.columns import Names, float_column, matrix, need_column, numbers, plain
@@ -86,12 +86,8 @@ def read_traces(source: Sources, id_column: str | None = None) -> Traces | None:
     table = read_table(sources[0])
     if not (time_header(table) or deam.sample_times(table)) or "start" in table.column_names:
         return None
-    exports = [
-        export_of(table, sources[0], columns),
-        *(export_of(read_table(one), one, columns) for one in sources[1:]),
-    ]
+    responses = read_responses(sources, columns, table)
     with naming(sources[0] if len(sources) == 1 else "-", "labels"):
-        responses = responses_of(exports, sources, columns)
         time = time_column(responses) if _has_many_samples(responses) else None
         return traces_of(responses, time, None) if time else None
 

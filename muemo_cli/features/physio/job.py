@@ -51,7 +51,7 @@ def session_job(
 
     settings = checked(options)
     heard = None if options.playlist is None else read_playlist(options.playlist, options.id_column)
-    segments = None if options.segments is None else segments_by_session(options.segments, sessions, options.id_column)
+    segments = None if options.segments is None else segments_by_session(options.segments, sessions, options)
     playlists = None if heard is None else playlist_by_session(heard, sessions)
     shared = heard.to_pylist() if heard is not None and "participant" not in heard.column_names else None
     stored = asdict(settings) | {"playlist": shared, "bars": bars, "version": VERSION}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, UsageError, listing
+from muemo_cli.features.options import Cuts
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.cells import is_number
 from muemo_cli.tables.columns import plain, set_column
@@ -30,16 +31,14 @@ _HEADERS = {
 }
 
 
-def segments_by_session(
-    source: TableLike, sessions: Sequence["Session"], id_column: str | None
-) -> dict[str, list[Row]]:
+def segments_by_session(source: TableLike, sessions: Sequence["Session"], cuts: Cuts) -> dict[str, list[Row]]:
     """Each session's segments, in order of time: `id`, `start`, `end` and perhaps `trial`.
 
     A segment whose id is that of the recording itself, as for audio, is marked as a `part` of it.
     """
-    table = read_table(source)
+    table = read_segments(source, cuts.id_column, options=cuts)
     with naming(source, "segments"):
-        table = read_segments(with_usual_headers(table, id_column), id_column)
+        table = with_usual_headers(table, None, only=["participant", "trial"])
     names = {session.id: session.excerpt or session.id for session in sessions}
     meaning = match_ids(table["id"].to_pylist(), names.values())
     parts = bool(meaning) and ("participant" not in table.column_names or sessions[0].excerpt is not None)
@@ -72,11 +71,10 @@ def read_playlist(source: TableLike, id_column: str | None) -> pa.Table:
 
 def read_personal_labels(labelling: Labelling) -> pa.Table | None:
     """Labels, in which a column such as `subject` is the participant."""
-    if labelling.labels is None:
+    if (table := read_labels(labelling.labels, labelling.id_column)) is None:
         return None
-    table = read_table(labelling.labels)
     with naming(labelling.labels, "labels"):
-        return read_labels(with_usual_headers(table, labelling.id_column, only=["participant"]), labelling.id_column)
+        return with_usual_headers(table, None, only=["participant"])
 
 
 def playlist_by_session(playlist: pa.Table, sessions: Sequence["Session"]) -> dict[str, list[Row]]:

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from muemo_cli.errors import MuemoError
-from muemo_cli.raters.coding import item_column
+from muemo_cli.raters.coding import RATER_HEADERS, item_column
 from muemo_cli.raters.layouts.export import Export
 from muemo_cli.raters.options import RatingsColumns
 from muemo_cli.tables.arrow import arrow_array
-from muemo_cli.tables.columns import float_column, matrix, set_column
+from muemo_cli.tables.columns import first_column, float_column, matrix, set_column
 
 _SAMPLE = re.compile(r"sample_(\d+)ms", re.IGNORECASE)
 
@@ -32,6 +32,9 @@ def read(table: pa.Table, path: Path | None, columns: RatingsColumns) -> Export 
         if path is None:
             raise MuemoError("DEAM's raw traces are named after their song, so name the file rather than piping it")
         rest = rest.append_column("id", arrow_array([path.stem] * table.num_rows, pa.string()))
+        if not first_column(rest, RATER_HEADERS, columns.rater_column):
+            raters = [f"{path.stem}, row {row + 1}" for row in range(table.num_rows)]
+            rest = rest.append_column("rater", arrow_array(raters, pa.string()))
     values = matrix(table, list(samples))
     rows, places = np.nonzero(np.isfinite(values))
     rest = set_column(rest.take(arrow_array(rows)), "time", float_column(np.array(list(samples.values()))[places]))

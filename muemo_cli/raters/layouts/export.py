@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from muemo_cli.errors import MuemoError
 from muemo_cli.raters.options import RatingsColumns
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import plain, set_column, split_names
@@ -14,6 +15,10 @@ from muemo_cli.tables.typed import typed
 _TIME_HEADER = re.compile(
     r"((frame_?|sample_?|media_?)?time|timestamp|t|seconds?|secs?|ms)(_?\(?(s|sec|seconds|ms|milliseconds)\)?)?"
 )
+
+
+class NoAnswers(MuemoError):
+    """The file is a maker's, but of someone who gave up before the first rating."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +41,14 @@ def time_header(table: pa.Table) -> str | None:
     return next((name for name in table.column_names if _TIME_HEADER.fullmatch(plain(name))), None)
 
 
+def named_columns(columns: RatingsColumns) -> set[str]:
+    """The plain names of the columns that the options name."""
+    return {plain(name) for name in [*split_names(columns.target), columns.id_column, columns.rater_column] if name}
+
+
 def without_own_columns(table: pa.Table, own: re.Pattern[str], columns: RatingsColumns) -> pa.Table:
     """Without the counters, clocks and settings that a program logs, unless an option names them."""
-    named = {plain(name) for name in [*split_names(columns.target), columns.id_column, columns.rater_column] if name}
+    named = named_columns(columns)
     return table.select([name for name in table.column_names if plain(name) in named or not own.fullmatch(plain(name))])
 
 

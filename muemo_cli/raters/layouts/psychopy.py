@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from muemo_cli.raters.coding import numeric_columns
-from muemo_cli.raters.layouts.export import Export, without_own_columns
+from muemo_cli.raters.coding import item_column, numeric_columns
+from muemo_cli.raters.layouts.export import Export, NoAnswers, without_own_columns
+from muemo_cli.raters.long_form import spread
 from muemo_cli.raters.options import RatingsColumns
 from muemo_cli.tables.arrow import arrow_array, numpy_array
 from muemo_cli.tables.columns import find_column, set_column, split_names
@@ -24,14 +25,21 @@ def read(table: pa.Table, path: Path | None, columns: RatingsColumns) -> Export 
     names = table.column_names
     if "psychopyVersion" not in names and not any(name.endswith(".thisTrialN") for name in names):
         return None
+    if not any(re.search(r"\.this(Trial)?N$", name) for name in names) and not item_column(table, None):
+        raise NoAnswers("this PsychoPy file has no trials")
     table = without_own_columns(table, _OWN, columns)
+    if item := item_column(table, columns.id_column):
+        table = table.filter(table[item].is_valid())  # instructions take keys too
     answers = [name for name in table.column_names if name.endswith((".response", ".keys"))]
     for name in answers:  # the number pad's keys are `num_5` and so on
         if pa.types.is_string(table[name].type):
             table = set_column(table, name, typed(pc.replace_substring_regex(table[name], "^num_", "")))
     # Newer versions log each answer again under the name of its loop.
-    own = [name for name in answers if name.partition(".")[2] not in answers]
-    scales = numeric_columns(table.select(own))
+    scales = numeric_columns(table.select([name for name in answers if name.partition(".")[2] not in answers]))
+    for name in list(scales):  # a form gives each of its questions a row
+        if (questions := name.replace(".response", ".itemText")) != name and questions in names:
+            table, asked = spread(table, questions, name)
+            scales = [*(other for other in scales if other != name), *numeric_columns(table.select(asked))]
     if rated := list(filter(None, (find_column(table, name) for name in split_names(columns.target)))) or scales:
         table = table.filter(arrow_array(np.any([numpy_array(table[name].is_valid()) for name in rated], axis=0)))
     return Export(table, scales=scales)

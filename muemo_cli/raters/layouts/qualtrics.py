@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from muemo_cli.errors import MuemoError
 from muemo_cli.messages import count, log
 from muemo_cli.raters.coding import RATER_HEADERS, item_column, numeric_columns
 from muemo_cli.raters.layouts.export import Export, without_own_columns
@@ -42,6 +43,8 @@ def read(table: pa.Table, path: Path | None, columns: RatingsColumns) -> Export 
         and (name := find_column(table, "responseid"))
     ):
         table = table.rename_columns({name: "rater"})
+    if not numeric_columns(table) and not (columns.target and item_column(table, columns.id_column)):
+        raise MuemoError("its answers are words; export it from Qualtrics again, with numeric values")
     if columns.item_columns:
         chosen = matching(table, columns.item_columns)
         meanings = _meanings(chosen)

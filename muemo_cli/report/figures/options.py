@@ -13,7 +13,7 @@ FORMATS = ("png", "svg", "pdf")
 MOST_TOP = 1000
 _KINDS = (
     "plane, predicted, confusion, scores, transfer, importance, rfe, means, correlations, distribution, timeline, "
-    "shares, cloud, words, reliability, raters, pairs or colours; by default, as the table suggests."
+    "event-locked, shares, cloud, words, reliability, raters, pairs or colours; by default, as the table suggests."
 )
 
 

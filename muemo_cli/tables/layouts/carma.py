@@ -1,5 +1,8 @@
 """CARMA's and DARMA's annotations: settings, a header that starts with `Second`, a rule of % signs, and the samples."""
 
+from itertools import dropwhile
+from pathlib import PureWindowsPath
+
 import numpy as np
 import pyarrow as pa
 
@@ -11,16 +14,25 @@ from muemo_cli.tables.grid import Grid
 from muemo_cli.tables.layouts.markers import starts_with
 from muemo_cli.tables.metadata import with_metadata
 
+_FIRST_HEADER = ["Filename", "Lower Label", "Upper Label"]
+"""The first versions of CARMA repeat the settings on every row."""
+
 
 def read(grid: Grid) -> pa.Table | None:
+    if grid.head[0][:3] == _FIRST_HEADER and grid.head[0][-2:] == ["Second", "Rating"]:
+        rows = [row for row in grid.rows() if any(row)]
+        return _trace(PureWindowsPath(rows[-1][0]).name, [row[-2:] for row in rows])
     if not starts_with(grid, "time of rating") or not any(row[:1] == ["Multimedia File"] for row in grid.head):
         return None
     rows = [row for row in grid.rows() if len(row) > 1 and not row[0].startswith("%")]
-    at = next((at for at, row in enumerate(rows[:-1]) if row[0] == "Second"), None)
     recording = next((row[1].strip() for row in rows if row[0] == "Multimedia File"), "")
-    if at is None or not recording:
+    return _trace(recording, list(dropwhile(lambda row: row[0] != "Second", rows)))
+
+
+def _trace(recording: str, rows: list[list[str]]) -> pa.Table:
+    if len(rows) < 2 or not recording:
         raise MuemoError("this CARMA or DARMA file has no ratings, or names no multimedia file; export it again")
-    samples = table_from_rows([["button" if name == "B" else name.lower() for name in rows[at]], *rows[at + 1 :]])
+    samples = table_from_rows([["button" if name == "B" else name.lower() for name in rows[0]], *rows[1:]])
     # A row is the mean of the bin that ends at its `Second`; ours is when a value starts to hold.
     ends = numbers(samples, "second")
     first = max(0.0, 2 * ends[0] - ends[1]) if len(ends) > 1 else 0.0

@@ -142,3 +142,17 @@ def test_markers_name_their_excerpts(tmp_path):
 def test_options_are_checked_first(options):
     with pytest.raises(UsageError):
         extract_physio("absent.acq", **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("30.000000\t60.000000\tsong\n", {}),
+        ("subject,id,onset,duration\np01,song,30,30\n", {}),
+        ("id,start,end\nsong,00:00:30:00,00:01:00:00\n", {"fps": "25"}),
+    ],
+)
+def test_segments_as_other_programs_write_them(save, body, tmp_path, text, options):
+    (tmp_path / "segments.txt").write_text(text)
+    (row,) = extract_physio(save(body), rate=250, segments=tmp_path / "segments.txt", **options).to_pylist()
+    assert (row["id"], row["epoch_start"], row["epoch_end"]) == ("song", 30, 60)
