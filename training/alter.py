@@ -11,12 +11,11 @@ from muemo_cli.arrays import Array
 from muemo_cli.features.audio.emotion.analysis import RATE
 
 
-def through_opus(samples: Array) -> Array:
-    """After a trip through Opus at 32 kb/s."""
+def through_opus(samples: Array, bit_rate: int) -> Array:
+    """After a trip through Opus, in mono."""
     packed = BytesIO()
     with av.open(packed, "w", format="ogg") as file:
-        stream = file.add_stream("libopus", rate=48_000, layout="mono", bit_rate=32_000)
-        stream.options = {"compression_level": "3"}
+        stream = file.add_stream("libopus", rate=48_000, layout="mono", bit_rate=bit_rate)
         frame = av.AudioFrame.from_ndarray(soxr.resample(samples, RATE, 48_000)[None], format="flt", layout="mono")
         frame.sample_rate = 48_000
         file.mux([*stream.encode(frame), *stream.encode(None)])
@@ -51,3 +50,20 @@ def cropped(samples: Array, seconds: float, rng: np.random.Generator) -> Array:
     """A random stretch."""
     start = rng.integers(max(1, len(samples) - int(seconds * RATE)))
     return samples[start : start + int(seconds * RATE)]
+
+
+def levelled(samples: Array, decibels: float = 0.0) -> Array:
+    """At an RMS level of `decibels` above a common reference."""
+    return (samples * (0.03 * 10 ** (decibels / 20) / (samples.std() or 1))).astype(np.float32)
+
+
+def recorded_elsewhere(samples: Array, rng: np.random.Generator) -> Array:
+    """Perhaps with another tone, in a room, or in a narrow band."""
+    if rng.random() < 0.6:
+        samples = equalised(samples, rng, 4)
+    if rng.random() < 0.35:
+        samples = in_a_room(samples, rng)
+    if rng.random() < 0.1:
+        rate = rng.choice([8000, 11_025, 16_000])
+        samples = soxr.resample(soxr.resample(samples, RATE, rate), rate, RATE)
+    return samples

@@ -1,119 +1,124 @@
 """Builds the bundled model: `python -m training.bundled DATA_FOLDER`. docs/model-card.md describes the result."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.features.audio.job import job
 from muemo_cli.features.audio.sets.emotion import SET
-from muemo_cli.film.bundled import MODEL_PATH, bundled_model
-from muemo_cli.film.emotions import RATINGS
-from muemo_cli.learn.kernel import KernelBlend, fit_kernel
-from muemo_cli.learn.model import Guard, Head, Model, Target
+from muemo_cli.film.bundled import MODEL_PATH
+from muemo_cli.film.emotions import EMOTIONS, RATINGS, RULE_PATH
+from muemo_cli.learn.duplicates import Heard
+from muemo_cli.learn.experts import Denoiser, Experts
+from muemo_cli.learn.model import Head, Model, Target
 from muemo_cli.learn.model_file import save_model
-from muemo_cli.learn.training import Training
-from training import corpus, guard
-from training.corpus import FELT, VERSIONS, Corpus
+from muemo_cli.learn.scaler import AsinhScaler
+from training import corpus, kernels, labels, networks, stacking
+from training.kernels import FILM, HANDOVER, MUSIFEAST, SETS, Clips
 
-FEATURES = [feature.name for feature in SET.features]
-
-FELT_AS = {
-    "valence": {
-        "joyful_activation": 1,
-        "amazement": 0.5,
-        "tenderness": 0.5,
-        "calmness": 0.5,
-        "sadness": -1,
-        "tension": -1,
-    },
-    "energy": {"joyful_activation": 1, "power": 1, "tension": 1, "calmness": -1, "tenderness": -1, "sadness": -1},
-    "tension": {"tension": 1},
-    "happy": {"joyful_activation": 1},
-    "sad": {"sadness": 1},
-    "tender": {"tenderness": 1},
-}
-"""Emotify's felt emotions that stand for each rating. It has nothing for anger and fear."""
-
-_SETTINGS = {"gamma": 0.45, "alpha": 0.4}
-_OPUS_VERSION = 1
+FOLDS = range(1, 6)
 
 
-def felt_ratings(pop: Corpus) -> Array:
-    """Emotify's answers, in the order of `RATINGS`, on scales of their own. NaN where it has none."""
-    weights = np.array([[FELT_AS.get(name, {}).get(felt, 0) for name in RATINGS] for felt in FELT])
-    return np.where(weights.any(axis=0), pop.y @ weights, np.nan)
+class Built(NamedTuple):
+    """A model, and what was learnt with it."""
+
+    model: Model
+    rule: Array
+    """The weights for `film.emotions.shares`."""
+    aucs: dict[str, float]
+    """Of every candidate word, on the folds inside the model's training rows."""
 
 
-def fit(film: Corpus, pop: Corpus, without_fold: int = -1) -> KernelBlend:
-    """One model of the film clips, one of both collections, and a gate that moves to the second as music leaves film.
-
-    Felt emotions in pop are not perceived emotions in film, and a single model of both loses 0.1 of R² on `happy`.
-    """
-    in_film, in_pop = film.folds != without_fold, pop.folds != without_fold
-    film_x, film_y, pop_x, felt = film.x[in_film], film.y[in_film], pop.x[in_pop], felt_ratings(pop)[in_pop]
-    groups = np.concatenate([film.groups[in_film], pop.groups[in_pop]])
-
-    def training(x: Array, y: Array) -> Training:
-        return Training(
-            x.reshape(-1, len(FEATURES)), y.reshape(-1, y.shape[-1]), groups[: len(x)].repeat(VERSIONS), FEATURES
-        )
-
-    def each_version(y: Array) -> Array:
-        return y[:, None].repeat(VERSIONS, axis=1)
-
-    # Emotify's scales are centred where the film model puts its tracks, so no offset rewards telling the two apart.
-    guessed = fit_kernel(training(film_x, each_version(film_y)), **_SETTINGS).predict(pop_x[:, 0])
-    pop_y = (felt - felt.mean(axis=0)) / felt.std(axis=0) * 0.8 * film_y.std(axis=0) + guessed.mean(axis=0)
-    pop_y = np.where(np.isnan(pop_y), guessed, pop_y).clip(*np.array(list(RATINGS.values())).T)
-    film_only = each_version(np.vstack([film_y, np.full_like(pop_y, np.nan)]))
-    both = each_version(np.vstack([film_y, pop_y]))
-    # The gate sees only Opus versions, so the codec is no cue. Its ends overshoot, to leave clear cases to one model.
-    gate = np.full((len(groups), VERSIONS, 1), np.nan)
-    gate[: len(film_x), _OPUS_VERSION], gate[len(film_x) :, _OPUS_VERSION] = -0.2, 1.1
-    y = np.concatenate([film_only, both, gate], axis=2)
-    return KernelBlend(fit_kernel(training(np.concatenate([film_x, pop_x]), y), **_SETTINGS))
+def clips_of(data: Path, scaler: AsinhScaler, codec: Array) -> tuple[Clips, Array]:
+    """All the labelled clips, and each one's scaled features as it is."""
+    sets = [corpus.corpora(data)[name] for name in SETS]
+    z = np.concatenate([scaled(one.x, scaler, codec) for one in sets])
+    no_words = [np.full((len(one.x), len(labels.WORDS)), np.nan) for one in sets]
+    no_words[SETS.index("4q")] = labels.tagged(corpus.corpora(data)["4q"], labels.WORDS)
+    clips = Clips(
+        networks.typical(z),
+        np.concatenate([np.full(len(one.x), number) for number, one in enumerate(sets)]),
+        np.concatenate([one.folds for one in sets]),
+        np.vstack([labels.ratings(one) for one in sets]),
+        np.vstack([labels.shares(one) for one in sets]),
+        np.vstack([labels.firsts(one) for one in sets]),
+        np.vstack(no_words),
+        np.vstack([labels.styles(one) for one in sets]),
+    )
+    return clips, z[:, 0]
 
 
-def as_model(predictor: KernelBlend, music_guard: Guard, about: dict[str, object]) -> Model:
-    """A model with the bundled one's targets and features, and no intervals yet."""
-    head = Head([Target(name, *scale) for name, scale in RATINGS.items()], predictor)
-    return Model(FEATURES, [head], music_guard, {"audio": job([]).settings}, about)
+def scaled(x: Array, scaler: AsinhScaler, codec: Array) -> Array:
+    """Features in the last axis, scaled and without the codec's directions."""
+    z = scaler.transform(x.reshape(-1, x.shape[-1])).reshape(x.shape)
+    return (z - z @ codec.T @ codec).astype(np.float32)
 
 
-def fold_models(data: Path) -> Iterator[tuple[int, Model]]:
-    """For each value of Soundtracks' `fold` column, a model whose ratings were learnt without that fold."""
-    film, pop = corpus.film(data), corpus.emotify(data)
-    for fold in np.unique(film.folds).tolist():
-        yield fold, as_model(fit(film, pop, fold), bundled_model().guard, {})
+@cache
+def front_end(data: Path, without_fold: int) -> Denoiser:
+    """The scaler, the guard and the denoiser."""
+    sets = corpus.corpora(data).values()
+    scaler = AsinhScaler.fit(np.vstack([np.vstack(one.x[one.folds != without_fold, :3]) for one in sets]).astype(float))
+    codec = networks.codec_directions(scaler, corpus.through_opus(data))
+    clips = clips_of(data, scaler, codec)[0]
+    rated = kernels.expansions(clips.take(clips.folds != without_fold))[: 2 * len(RATINGS) + 1]
+    importance = np.mean([one.relevance for one in rated], axis=0)
+    guard = networks.fit_guard(data, without_fold, scaler, codec)
+    return networks.fit_denoiser(data, without_fold, guard, codec, lambda x: scaled(x, scaler, codec), importance)
 
 
-def out_of_fold(film: Corpus, pop: Corpus) -> tuple[Array, Array]:
-    """Each film clip's and each Emotify track's ratings, from a model that saw neither it nor its album."""
-    predictions = np.empty((len(film.x), len(RATINGS))), np.empty((len(pop.x), len(RATINGS)))
-    for fold in np.unique(film.folds):
-        predictor = fit(film, pop, fold)
-        for clips, rows in zip((film, pop), predictions, strict=True):
-            rows[clips.folds == fold] = predictor.predict(clips.x[clips.folds == fold, 0])
-    low, high = np.array(list(RATINGS.values())).T
-    return predictions[0].clip(low, high), predictions[1].clip(low, high)
+def build(data: Path, without_fold: int = 0, without_sets: Collection[str] = ()) -> Built:
+    """The bundled model or, for testing, one that has not heard a fold, or the labels of some sets."""
+    denoiser = front_end(data, without_fold)
+    clips, as_is = clips_of(data, denoiser.guard.scaler, denoiser.codec)
+    kept = (clips.folds != without_fold) & ~np.isin(clips.sets, [SETS.index(name) for name in without_sets])
+    clips, as_is = clips.take(kept), as_is[kept]
+
+    def experts(own: Clips) -> Experts:
+        rows = own.z.astype(np.float16)
+        fitted = kernels.expansions(replace(own, z=rows.astype(np.float32)))
+        return Experts(denoiser, rows, fitted, HANDOVER, np.ones((2, len(RATINGS))), np.empty(0))
+
+    # What is stacked on the kernels learns from their outputs for clips that they have not heard.
+    held_out = [(clips.folds == fold) for fold in np.unique(clips.folds)]
+    outputs = np.vstack([np.hstack(experts(clips.take(~held)).raw(as_is[held])[1][:-1]) for held in held_out])
+    outputs = outputs[np.argsort(np.concatenate([np.flatnonzero(held) for held in held_out]))]
+    film, other, gate, words = np.hsplit(outputs, np.cumsum([len(RATINGS), len(RATINGS), 1]))
+    whole = experts(clips)
+    whole = replace(whole, variances=stacking.variances(clips, film, other))
+    ratings, spreads = whole.blended(film, other, gate)
+    rated = np.isin(clips.sets, (FILM, MUSIFEAST))
+    below, above = np.nanquantile(((clips.ratings - ratings) / spreads)[rated], [0.05, 0.95], axis=0)
+    word_weights, aucs = stacking.word_weights(clips, ratings, words)
+    shipped = np.array(aucs) >= stacking.LEAST_AUC
+    whole = replace(whole, word_weights=word_weights[:, shipped].copy())
+
+    targets = [Target(name, *RATINGS[name], below[index], above[index]) for index, name in enumerate(RATINGS)]
+    extras = [f"{name}_spread" for name in RATINGS]
+    extras += [f"mood_{word.replace('-', '_')}" for word in np.array(labels.WORDS)[shipped].tolist()]
+    extras += [f"sound_{index:02}" for index in range(len(whole.expansions[-1].offset))]
+    features = [feature.name for feature in SET.features]
+    about = {"learner": "kernel experts", "rows": len(clips.z)}
+    heard = Heard.fit(np.vstack([corpus.corpora(data)[name].x[:, 0] for name in SETS])[kept].astype(float))
+    model = Model(
+        features, [Head(targets, whole, extras)], denoiser.guard, {"audio": job([]).settings}, about, heard=heard
+    )
+    return Built(model, stacking.share_rule(clips, ratings), dict(zip(labels.WORDS, aucs, strict=True)))
 
 
-def build(data: Path) -> Model:
-    """The bundled model."""
-    film, pop = corpus.film(data), corpus.emotify(data)
-    x, kinds, _ = guard.examples(data, [film, pop])
-    about: dict[str, object] = {"learner": "kernel", "rows": len(film.x) + len(pop.x)}
-    model = as_model(fit(film, pop), guard.fit_guard(x, kinds), about)
-    misses = np.quantile(film.y - out_of_fold(film, pop)[0], [0.05, 0.95], axis=0).T
-    targets = [
-        replace(one, below=below, above=above) for one, (below, above) in zip(model.targets, misses, strict=True)
-    ]
-    return replace(model, heads=[Head(targets, model.heads[0].predictor)])
+def main(data: Path) -> None:
+    """Write the model and the rule into the package."""
+    built = build(data)
+    save_model(built.model, MODEL_PATH)
+    rows = [[name, *(f"{weight:.3f}" for weight in row)] for name, row in zip(EMOTIONS, built.rule.T, strict=True)]
+    RULE_PATH.write_text("".join("\t".join(row) + "\n" for row in [["emotion", "constant", *RATINGS], *rows]))
 
 
 if __name__ == "__main__":
-    save_model(build(Path(sys.argv[1]).resolve()), MODEL_PATH)
+    main(Path(sys.argv[1]).resolve())

@@ -2,21 +2,26 @@
 
 import subprocess
 import tempfile
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
-import av
 import numpy as np
-import soxr
+import pretty_midi
 from scipy import signal
 
 from muemo_cli.arrays import Array
+from muemo_cli.errors import MuemoError
 from muemo_cli.features.audio.emotion.analysis import RATE
 from training import alter
-from training.corpus import samples_of
+from training.recordings import samples_of
 
 PROMPTS = Path("/usr/share/asterisk/sounds")
 """Recorded speech in five languages, from Debian's asterisk-core-sounds-*-g722 (CC BY-SA 3.0)."""
+STAMPS = Path("/usr/share/tuxpaint/stamps")
+"""Spoken words and sound effects, from Debian's tuxpaint-stamps-default (GPL and public domain)."""
 
+_LANGUAGES = ("be", "bg", "ca", "da", "el", "es", "fr", "lt", "nl", "ro", "ru")
 _NOT_SPEECH = ("beep", "tone", "silence", "monkeys", "confbridge-join.", "confbridge-leave.")
 _SENTENCES = (
     "We should have left before the storm reached the valley.",
@@ -32,18 +37,66 @@ _VOICES = ("en", "en-us", "en-gb-scotland", "de", "fr", "es", "it", "pl", "nl", 
 _VARIANTS = ("m1", "m2", "m3", "m4", "m7", "f1", "f2", "f3", "f4", "f5", "klatt", "whisper", "croak")
 
 
-def recorded_speech(rng: np.random.Generator, seconds: float) -> Array:
-    """Prompts by one or two speakers, one after another."""
+def prompts(rng: np.random.Generator, seconds: float) -> Array:
+    """Telephone prompts by one or two speakers."""
     voices = rng.choice(sorted(PROMPTS.iterdir()), rng.integers(1, 3))
-    files = [path for voice in voices for path in sorted(voice.glob("*.g722"))]
+    files = [path for voice in voices for path in _files(voice, "*.g722")]
     files = [path for path in files if not any(word in path.name for word in _NOT_SPEECH)]
+    return alter.transposed(in_turn(files, rng, 1.2 * seconds), rng.uniform(-5, 3))
+
+
+def spoken_words(rng: np.random.Generator, seconds: float) -> Array:
+    """The names of things, in one language."""
+    return in_turn(_files(STAMPS, f"**/*_desc_{rng.choice(_LANGUAGES)}.ogg"), rng, seconds)
+
+
+def stamp_effects(rng: np.random.Generator, seconds: float) -> Array:
+    """Calls of an animal, or the sound of a tool or a vehicle."""
+    files = [path for kind in ("animals", "household", "vehicles") for path in _files(STAMPS / kind, "**/*.ogg")]
+    return in_turn([rng.choice([path for path in files if "_desc" not in path.name])], rng, seconds / 2)
+
+
+def in_turn(files: Sequence[Path], rng: np.random.Generator, seconds: float) -> Array:
+    """Random recordings one after another, with or without their silent ends, for at least `seconds`."""
+    trim, pause = rng.random() < 0.6, rng.choice([0.02, 0.2, 0.6])
     parts: list[Array] = []
-    while sum(map(len, parts)) < seconds * 16_000:
-        with av.open(str(rng.choice(files)), format="g722") as file:
-            parts += [frame.to_ndarray()[0] / np.float32(2**15) for frame in file.decode(audio=0)]
-        parts.append(np.zeros(int(rng.exponential(3000)), np.float32))
-    speech = soxr.resample(np.concatenate(parts), 16_000, RATE)
-    return alter.transposed(speech, rng.uniform(-5, 3))
+    while sum(map(len, parts)) < seconds * RATE:
+        try:
+            samples = alter.levelled(samples_of(files[rng.integers(len(files))]), rng.normal(0, 2.5))
+        except MuemoError:  # a few of the stamps are damaged
+            if len(files) == 1:
+                raise
+            continue
+        heard = np.flatnonzero(np.abs(samples) >= 0.03 * np.abs(samples).max())
+        parts.append(samples[max(0, heard[0] - 500) : heard[-1] + 1000] if trim else samples)
+        parts.append(np.zeros(int(rng.exponential(pause) * RATE), np.float32))
+    return np.concatenate(parts)
+
+
+@cache
+def _files(folder: Path, pattern: str) -> list[Path]:
+    return [path for path in sorted(folder.glob(pattern)) if path.stat().st_size > 1000]  # a few are empty
+
+
+def drums(rng: np.random.Generator, seconds: float) -> Array:
+    """A kit or hand drums alone, playing a pattern with some variation."""
+    kit = rng.random() < 0.6
+    voices = [36, 38, rng.choice([42, 44, 51]), *rng.choice(range(41, 51), rng.integers(3))] if kit else []
+    voices = voices or list(rng.choice([41, 43, 45, 47, 54, 56, *range(60, 71), 75, 76], rng.integers(2, 6)))
+    steps, step = rng.choice([8, 12, 16]), 60 / rng.uniform(60, 180) / rng.choice([2, 3, 4])
+    pattern = rng.random((len(voices), steps)) < rng.uniform(0.15, 0.6, (len(voices), 1))
+    if kit and rng.random() < 0.6:
+        pattern[:3] = [np.arange(steps) % 4 == 0, np.arange(steps) % 4 == 2, np.full(steps, True)]
+    player, looseness = pretty_midi.Instrument(0, is_drum=True), rng.choice([0, 0, 0.05, 0.1])
+    for at in range(int(seconds / step)):
+        for voice in np.array(voices)[pattern[:, at % steps] ^ (rng.random(len(voices)) < looseness)]:
+            start = max(0, at * step + rng.normal(0, looseness / 10))
+            player.notes.append(pretty_midi.Note(int(rng.integers(70, 120)), int(voice), start, start + 0.1))
+    score = pretty_midi.PrettyMIDI()
+    score.instruments.append(player)
+    with tempfile.NamedTemporaryFile(suffix=".mid") as file:
+        score.write(file.name)
+        return samples_of(Path(file.name))
 
 
 def synthetic_speech(rng: np.random.Generator, seconds: float) -> Array:

@@ -1,129 +1,88 @@
 """`classify-film`."""
 
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+import os
 
-import numpy as np
 import pyarrow as pa
 
-from muemo_cli.arrays import Array
-from muemo_cli.batch.inputs import Paths, as_paths, audible_sources, given_table
+from muemo_cli.batch.inputs import Media, as_paths, audible_sources, given_table
 from muemo_cli.batch.options import BatchOptions
-from muemo_cli.errors import MuemoError, UsageError
-from muemo_cli.film.judge import SHARES, model_targets
-from muemo_cli.film.scoring import Listener, fragment_of, tell_of_streams
-from muemo_cli.film.soundtrack import Fragment
+from muemo_cli.errors import UsageError
+from muemo_cli.features.options import Cuts
+from muemo_cli.film.bundled import chosen_model
+from muemo_cli.film.options import Listening, Search
+from muemo_cli.film.scoring import Scorer
+from muemo_cli.film.soundtrack import Fragment, tell_of_streams
 from muemo_cli.film.timing import Timing
-from muemo_cli.film.words import why_blank
-from muemo_cli.learn.model import Model
-from muemo_cli.learn.model_file import load_model
+from muemo_cli.learn.options import ModelChoice
 from muemo_cli.options import keywords
 from muemo_cli.report.options import FilmFiles
-from muemo_cli.tables.columns import Names, matrix, without_failures
-from muemo_cli.tables.files import PathLike
+from muemo_cli.tables.columns import without_failures
 from muemo_cli.tables.metadata import with_step
-from muemo_cli.tables.read import TableLike
+from muemo_cli.tables.read import TableLike, is_table
 
 
 @keywords
 def classify_film(
-    inputs: Paths | pa.Table,
+    inputs: Media | TableLike,
     *,
-    model: Model | PathLike | None = None,
-    timeline: bool = False,
-    start: float | str | None = None,
-    duration: float | str | None = None,
-    stream: int | None = None,
-    keep_centre: bool = False,
-    window: float | None = None,
-    hop: float | None = None,
-    segments: TableLike | None = None,
-    id_column: str | None = None,
+    choice: ModelChoice,
+    listening: Listening,
+    cuts: Cuts,
     timing: Timing,
-    find: Names | None = None,
-    like: PathLike | None = None,
-    top: int | None = None,
+    search: Search,
     files: FilmFiles,
     batch: BatchOptions,
 ) -> pa.Table:
-    """Shares of the nine film emotions, and the top three with their colours. What is not music gets none.
+    """Shares of the nine film emotions, the top three with their colours, mood words, and the reasons for them.
 
-    There is a row for each file, window or segment; with `timeline`, for each passage. `start`, `duration` and
-    `stream` choose what to listen to. `find` (some emotions) or `like` (a recording) ranks the rows. `export`,
-    `cue_sheet`, `report` and `plot` name files to write as well: markers, a cue sheet, a web page and a picture.
+    There is a row for each file, window or segment; with `timeline`, for each passage. What is not music gets no
+    emotion. The table also has tags, tempo and key, and the features and scores that search and teaching read.
 
     `inputs` may also be a table: of features, of the eight ratings, or one that this function gave.
     """
-    cuts: dict[str, Any] = {"window": window, "hop": hop, "segments": segments}
-    cuts = {name: value for name, value in cuts.items() if value is not None}
-    if timeline and cuts:
+    timeline, fragment = listening.timeline, Fragment.given(listening.start, listening.duration)
+    if timeline and cuts.by_time:
         raise UsageError("--timeline finds its own passages, so it cannot go with --window, --hop or --segments")
-    if segments is not None and (start is not None or duration is not None):
+    if cuts.segments is not None and fragment != Fragment():
         raise UsageError("choose either --segments or --start and --duration")
-    if batch.shard and (find or like or files.named()):
+    if batch.shard and (search.given() or files.named()):
         raise UsageError("a shard is part of a library; search or draw the folder of shards once they are all done")
-    loaded = model if model is None or isinstance(model, Model) else load_model(model)
-    if loaded:
-        model_targets(loaded)
-    listener = Listener(loaded, fragment_of(start, duration, stream), keep_centre)
-    wanted = _wanted(find, like, top, listener)
+    model = None if choice.model is None else chosen_model(choice.model)
+    scorer = Scorer(model, fragment, listening.stream, listening.keep_centre)
 
     given = given_table(inputs)
-    paths = [] if isinstance(inputs, pa.Table) else as_paths(inputs)
+    paths = [] if is_table(inputs) else as_paths(inputs)
     sources = audible_sources(inputs, batch) if given is None else []
     if files.named():
         from muemo_cli.report.film_files import check_files, write_files
 
         check_files(files, paths, sources, timing)
+    if search.given():
+        from muemo_cli.film.search import Searcher
+
+        ids = [source.id for source in sources] or None
+        searcher = Searcher(search, scorer, [] if given is None else given.column_names, ids)
     if given is not None:
-        if cuts or listener.fragment != Fragment() or (timeline and "start" not in given.column_names):
-            raise UsageError("a table cannot be cut up or listened to again; name the recordings instead")
-        table = listener.from_table(given if wanted is None else without_failures(given))
+        if cuts.by_time or fragment != Fragment() or (timeline and "start" not in given.column_names):
+            remedy = "write a part of the example as --like cue.wav@1:30-2:00" if search.like else "name the recordings"
+            raise UsageError(f"a table cannot be cut up or listened to again; {remedy}")
+        table = scorer.from_table(without_failures(given) if search.given() else given)
     else:
-        timeline = timeline or (files.need_passages and not cuts)
-        if timing.given() and not (timeline or cuts):
+        timeline = timeline or (files.need_passages and not cuts.by_time)
+        if timing.given() and not (timeline or cuts.by_time):
             raise UsageError("--fps and --timecode give the times of passages; add --timeline")
         if len(sources) == 1:
             timing.check(sources[0].path)
-            if stream is None:
+            if listening.stream is None:
                 tell_of_streams(sources[0])
-        if timeline:
-            table = listener.timeline(sources, batch)
-        else:
-            table = listener.score(sources, batch, id_column=id_column, **cuts, **timing.given())
+        table = scorer.timeline(sources, batch) if timeline else scorer.score(sources, batch, cuts)
     if timeline or files.need_passages or timing.given():
         table = timing.added(table, sources)
-    options = {"timeline": timeline or None, "start": start, "duration": duration, "stream": stream, "find": find}
-    chosen = table = with_step(table, "classify-film", window=window, hop=hop, like=like, **options)
-    if wanted is not None:
-        from muemo_cli.film.search import ranked
-
-        chosen = ranked(table, wanted, top)
+    options = listening.given() | search.given() | {"window": cuts.window, "hop": cuts.hop}
+    options["like"] = search.like if isinstance(search.like, str | os.PathLike) else None
+    table = with_step(table, "classify-film", **options)
+    chosen = searcher(table) if search.given() else table
     if files.named():
-        whole = given is None and not (timeline or cuts)
-        write_files(files, table, chosen, inputs=paths, sources=sources, scorer=listener, whole=whole)
+        whole = given is None and not (timeline or cuts.by_time)
+        write_files(files, table, chosen, inputs=paths, sources=sources, scorer=scorer, whole=whole)
     return chosen
-
-
-def _wanted(find: Names | None, like: PathLike | None, top: int | None, listener: Listener) -> Array | None:
-    """The shares to rank by, if any."""
-    if find is not None and like is not None:
-        raise UsageError("choose either --find or --like")
-    if top is not None and (top < 1 or (find is None and like is None)):
-        raise UsageError("--top takes the number of results to keep from --find or --like")
-    if find is not None:
-        from muemo_cli.film.search import wanted_shares
-
-        return wanted_shares(find)
-    if like is None:
-        return None
-    if Path(like).is_dir():
-        raise UsageError(f"--like takes one recording, but {like} is a folder")
-    example = replace(listener, fragment=Fragment()).score(
-        audible_sources(like, BatchOptions()), BatchOptions(), window=None
-    )
-    shares = matrix(example, SHARES)
-    if np.isnan(shares).all():
-        raise MuemoError(f"--like {like} has no emotion to match: {why_blank(example.to_pylist()[0])}")
-    return np.nanmean(shares, axis=0)

@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+from muemo_cli.learn.experts import Experts
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.model_file import load_model
 from muemo_cli.tables.files import PathLike
@@ -14,6 +15,13 @@ MODEL_PATH = Path(__file__).with_name("bundled.muemo")
 def bundled_model() -> Model:
     """The bundled model. It reads the whole `emotion` set, in that set's order."""
     return load_model(MODEL_PATH)
+
+
+def bundled_experts() -> Experts:
+    """Its predictor. The guard in that, `scaler.guard`, decides what is music for every model."""
+    predictor = bundled_model().heads[0].predictor
+    assert isinstance(predictor, Experts)
+    return predictor
 
 
 def chosen_model(model: Model | PathLike | None) -> Model:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.film.emotions import EMOTIONS
+from muemo_cli.film.emotions import EMOTIONS, SHARES
 from muemo_cli.film.words import Row, top_emotions
 
 _MOODS_SHOWN = 3
@@ -50,8 +50,7 @@ def overall(music: Sequence[Row]) -> Row:
     lengths, moods = [row["end"] - row["start"] for row in music], Counter[str]()
     for row, length in zip(music, lengths, strict=True):
         moods.update(dict.fromkeys(filter(None, str(row.get("moods") or "").split(", ")), length))
-    names = [f"share_{name}" for name in EMOTIONS]
-    shares = {name: float(np.average([row[name] for row in music], weights=lengths)) for name in names}
+    shares = {name: float(np.average([row[name] for row in music], weights=lengths)) for name in SHARES}
     return shares | {"moods": ", ".join(word for word, _ in moods.most_common(_MOODS_SHOWN)) or None}
 
 

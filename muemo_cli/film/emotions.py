@@ -1,6 +1,8 @@
 """The nine film emotions of Ciborowski et al. (2021), their colours, and the rule that derives them from ratings."""
 
 from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -33,27 +35,20 @@ RATINGS = {
 }
 """The bundled model's scales."""
 
+SHARES = [f"share_{name}" for name in EMOTIONS]
+RULE_PATH = Path(__file__).with_name("shares.tsv")
+NEUTRAL = 4.0
 
-def shares(ratings: Mapping[str, Array]) -> Array:
-    """Rows by `EMOTIONS`, summing to 1, from the eight `RATINGS`.
 
-    Every rating is put on 0 to 1: valence, energy and tension from 1 to 7, and the five named emotions, which start
-    at "absent" rather than at an opposite, from 1 to 6. An emotion's strength is the product of the two things that
-    its word means. The first is what the emotion is, and is squared; the second tells it from its neighbours.
-    """
-    valence, energy, tension, anger, fear, happy, sad, tender = (
-        np.clip((ratings[name] - 1) / (6 if high == 7 else 5), 0.01, 0.99) for name, (_, high) in RATINGS.items()
-    )
-    meanings = {
-        "aggressive": (anger, energy),
-        "calm": (1 - tension, 1 - energy),
-        "depressive": (sad, 1 - valence),
-        "energetic": (energy, 1 - fear),
-        "exciting": (tension, energy),
-        "joyful": (happy, valence),
-        "relaxing": (tender, 1 - tension),
-        "sad": (sad, 1 - energy),
-        "scary": (fear, tension),
-    }
-    strengths = np.stack([meanings[name][0] ** 2 * meanings[name][1] for name in EMOTIONS], axis=-1)
+@cache
+def rule() -> Array:
+    """Weights from 1 and the eight ratings, less `NEUTRAL`, to each emotion's logarithm. `make model` learns them."""
+    return np.loadtxt(RULE_PATH, skiprows=1, usecols=range(1, 2 + len(RATINGS))).T
+
+
+def shares(ratings: Mapping[str, Array], weights: Array | None = None) -> Array:
+    """Rows by `EMOTIONS`, summing to 1, from the eight `RATINGS`: a multinomial logistic regression."""
+    weights = rule() if weights is None else weights
+    kept = np.stack([np.clip(ratings[name], low, high) for name, (low, high) in RATINGS.items()], axis=-1)
+    strengths = np.exp(weights[0] + (kept - NEUTRAL) @ weights[1:])
     return strengths / strengths.sum(axis=-1, keepdims=True)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from muemo_cli.film.markers import one_line
 from muemo_cli.film.words import Row, top_emotions
 from muemo_cli.messages import count, log
-from muemo_cli.tables.rows import Source, as_text
+from muemo_cli.tables.rows import Source
 
 
 def with_links(rows: Sequence[Row], output: Path, sources: Sequence[Source], inputs: Sequence[Path]) -> list[Row]:
@@ -16,7 +16,7 @@ def with_links(rows: Sequence[Row], output: Path, sources: Sequence[Source], inp
 
     A saved table's paths are as they were typed, so they are tried from here and then from beside that table.
     """
-    own = {as_text(source.path): source.path for source in sources}
+    own = {source.shown_path: source.path for source in sources}
     folders = [Path(), *(() if sources else (table.parent for table in inputs))]
     home, missing = output.resolve().parent, []
     links: dict[str, Path] = {}

@@ -1,35 +1,96 @@
-"""The table that `classify-film` gives."""
+"""The table that `classify-film` gives, and its short form for people."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.film.emotions import EMOTIONS
-from muemo_cli.film.judge import SHARES, film_targets, nine_shares
+from muemo_cli.arrays import Array
+from muemo_cli.film.emotions import EMOTIONS, RATINGS, SHARES
+from muemo_cli.film.targets import film_targets, nine_shares
 from muemo_cli.film.timing import TIMECODES
-from muemo_cli.tables.columns import BOOKKEEPING, KEYS, float_column, numbers
+from muemo_cli.film.vocabulary import MOOD, tag_columns
+from muemo_cli.kinds import PREFIXES
+from muemo_cli.tables.arrow import arrow_array
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, float_column, matrix, numbers
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.rows import arrange
 
+SOUND = "sound_"
+DESCRIPTIONS = ("why", "title", "artist", "album", "duration", "bpm", "key")
+MOST_MOODS = 3
+_DECIMALS = {**dict.fromkeys(RATINGS, 2), "duration": 2, "bpm": 1}
+_MACHINES_ONLY = (MOOD, SOUND, *PREFIXES)
 
-def film_table(rated: pa.Table, targets: list[str] | None = None) -> pa.Table:
-    """Shares, the top three and their colours, from predictions of `targets`. What is not music gets none."""
 
-    def column(name: str) -> Any:
-        return numbers(rated, name) if name in rated.column_names else np.full(rated.num_rows, np.nan)
+def is_film(table: pa.Table | pa.Schema) -> bool:
+    """True of a table that `classify-film` wrote as Parquet."""
+    return metadata(table).get("content") == "film"
 
-    unfamiliar = column("unfamiliar")
-    names = targets or film_targets(rated.column_names)
-    values = {name: np.where(unfamiliar > 0, np.nan, column(name)) for name in names}
+
+def film_table(rated: pa.Table, targets: Sequence[str] = (), *, also: Sequence[str] = ()) -> pa.Table:
+    """Shares, the top three, their colours and moods, from predictions of `targets`. What is not music gets none.
+
+    Descriptions and tags are carried along, and `also` some other columns.
+    """
+    present = rated.column_names
+    unfamiliar = numbers(rated, "unfamiliar") if "unfamiliar" in present else np.full(rated.num_rows, np.nan)
+    scores = [name for name in present if name.startswith((MOOD, SOUND)) and name not in tag_columns(present)]
+    scores = [name for name in scores if pa.types.is_floating(rated.schema.field(name).type)]
+    names = [*(targets or film_targets(present)), *scores]
+    values = dict(zip(names, np.where(unfamiliar[:, None] > 0, np.nan, matrix(rated, names)).T, strict=True))
     nine = nine_shares(values)
-    blank, ranking = np.isnan(nine).any(axis=1), np.argsort(-nine, axis=1, kind="stable")
-    columns = {name: rated[name] for name in KEYS + TIMECODES + BOOKKEEPING if name in rated.column_names}
-    for prefix, words in (("emotion", list(EMOTIONS)), ("colour", [colour.name for colour in EMOTIONS.values()])):
-        for rank in range(3):
-            named = [words[index] for index in ranking[:, rank]]
-            columns[f"{prefix}_{rank + 1}"] = pa.array(named, pa.string(), mask=blank)
-    columns |= {name: float_column(nine[:, index]) for index, name in enumerate(SHARES)}
-    columns |= {name: float_column(values[name]) for name in ("valence", "energy") if name in values}
-    columns["unfamiliar"] = pa.array(unfamiliar > 0, mask=np.isnan(unfamiliar))
+    columns = {name: rated[name] for name in KEYS + TIMECODES + BOOKKEEPING if name in present}
+    columns |= _top_three(nine) | dict(zip(SHARES, map(float_column, nine.T), strict=True))
+    columns |= {name: float_column(values[name]) for name in RATINGS if name in values}
+    if moods := {name: values[name] for name in scores if name.startswith(MOOD)}:
+        columns["moods"] = _moods(moods)
+    tags = tag_columns(present)
+    carried = [*dict.fromkeys(target for target, _ in tags.values()), *tags, *DESCRIPTIONS]
+    columns |= {name: rated[name] for name in carried if name in present}
+    if "key" in columns and (unfamiliar > 0).any():
+        columns["key"] = arrow_array(columns["key"].to_pylist(), pa.string(), mask=unfamiliar > 0)
+    columns["unfamiliar"] = arrow_array(unfamiliar > 0, mask=np.isnan(unfamiliar))
+    columns |= {name: rated[name] for name in ("heard", *also) if name in present and name not in columns}
+    columns |= {name: float_column(values[name]) for name in scores}
     return with_metadata(arrange(pa.table(columns)), **metadata(rated) | {"content": "film"})
+
+
+def _top_three(nine: Array) -> dict[str, pa.Array]:
+    blank, ranking = np.isnan(nine).any(axis=1), np.argsort(-nine, axis=1, kind="stable")
+    kinds = {"emotion": list(EMOTIONS), "colour": [colour.name for colour in EMOTIONS.values()]}
+    return {
+        f"{kind}_{rank + 1}": arrow_array(np.array(words)[ranking[:, rank]], pa.string(), mask=blank)
+        for kind, words in kinds.items()
+        for rank in range(3)
+    }
+
+
+def _moods(scores: dict[str, Array]) -> pa.Array:
+    """The best few of the words that fit."""
+    words = np.array([name.removeprefix(MOOD).replace("_", "-") for name in scores])
+    rows = np.column_stack(list(scores.values()))
+    best = np.argsort(-rows, axis=1, kind="stable")[:, :MOST_MOODS]
+    fitting = np.take_along_axis(rows, best, axis=1) > 0.5
+    return arrow_array(
+        [", ".join(words[row[fits]]) or None for row, fits in zip(best, fitting, strict=True)], pa.string()
+    )
+
+
+def without_features(schema: pa.Schema) -> list[str]:
+    """The columns that a search needs."""
+    saved = is_film(schema)
+    return [name for name in schema.names if not (saved and name.startswith(PREFIXES))]
+
+
+def in_format(table: pa.Table, format: str) -> pa.Table:
+    """Any format but Parquet is for people: rounded, and without what only search and teaching read."""
+    if format == "parquet":
+        return table
+    tags, columns = tag_columns(table.column_names), {}
+    for name in table.column_names:
+        if name in (*_DECIMALS, *SHARES, "match", *tags) and pa.types.is_floating(table[name].type):
+            columns[name] = float_column(numbers(table, name).round(_DECIMALS.get(name, 3)))
+        elif not (name.startswith(_MACHINES_ONLY) and pa.types.is_floating(table[name].type)):
+            columns[name] = table[name]
+    return pa.table(columns, metadata=table.schema.metadata)

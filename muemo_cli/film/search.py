@@ -1,36 +1,62 @@
-"""Ranking a library by the emotions that are wanted."""
+"""Ranking and filtering a library."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from muemo_cli.arrays import Array
-from muemo_cli.errors import UsageError, suggestion
-from muemo_cli.film.emotions import EMOTIONS
-from muemo_cli.film.judge import SHARES
-from muemo_cli.tables.columns import KEYS, Names, failed, float_column, matrix, split_names
+from muemo_cli.film.example import Example
+from muemo_cli.film.options import Search
+from muemo_cli.film.query import geometric_mean, parse_query, query_match
+from muemo_cli.film.scoring import Scorer
+from muemo_cli.film.vocabulary import vocabulary
+from muemo_cli.messages import log
+from muemo_cli.tables.arrow import arrow_array, numpy_array
+from muemo_cli.tables.columns import KEYS, failed, float_column
+from muemo_cli.tables.where import parse_condition
 
 
-def wanted_shares(emotions: Names) -> Array:
-    """Equal shares of the named emotions."""
-    names = [name.lower() for part in split_names(emotions) for name in part.replace(";", " ").split()]
-    for name in names or [""]:
-        if name not in EMOTIONS:
-            raise UsageError(f"--find: there is no emotion '{name}'. {suggestion(name, EMOTIONS)}")
-    return np.isin(list(EMOTIONS), names) / len(set(names))
+class Searcher:
+    """A search, checked as far as it can be before the library is listened to."""
+
+    def __init__(self, search: Search, scorer: Scorer, columns: Sequence[str], ids: list[str] | None) -> None:
+        """`columns` are those of a saved table, and `ids` those of the recordings that are to be heard."""
+        self._search, self._scorer = search, scorer
+        targets = scorer.model.targets if scorer.model else []
+        words = vocabulary({*columns, *(name for one in targets for name in (one.name, *one.probability_names))})
+        self._clauses = [] if search.find is None else parse_query(search.find, words)
+        self._where = [search.where] if isinstance(search.where, str) else list(search.where or [])
+        self._conditions = list(map(parse_condition, self._where))
+        self._example = None if search.like is None else Example.given(search.like, scorer)
+        if self._example and ids is not None:
+            self._example.check(ids)
+
+    def __call__(self, table: pa.Table) -> pa.Table:
+        """The rows that meet the conditions; if there is something to rank by, the best first."""
+        kept, matches = np.ones(table.num_rows, bool), []
+        for condition in self._conditions:
+            kept &= numpy_array(condition(table)) == 1
+        if self._conditions and not kept.any():
+            log.warning("no row meets --where %s", " and ".join(self._where))
+        kept |= failed(table)
+        if self._clauses:
+            matches.append(query_match(table, self._clauses))
+        if self._example:
+            match, own = self._example.compared(table, self._scorer)
+            matches.append(match)
+            kept &= ~own
+        if not matches:
+            return table.filter(arrow_array(kept))
+        return _ranked(table, geometric_mean(matches), np.flatnonzero(kept), self._search.top)
 
 
-def ranked(table: pa.Table, wanted: Array, top: int | None = None) -> pa.Table:
-    """The rows, best first, with `rank` and `match`. Those with no emotion come last; `top` keeps only failed ones.
-
-    The match is the squared Bhattacharyya coefficient, (sum of sqrt(share * wanted share)) squared. It is 1 for the
-    same shares, the share itself if one emotion is wanted, and favours a cue with all the wanted emotions over a cue
-    with only one of them.
-    """
-    match = np.minimum((np.sqrt(matrix(table, SHARES)) @ np.sqrt(wanted)) ** 2, 1)
-    order = np.argsort(-match, kind="stable")
+def _ranked(table: pa.Table, match: Array, rows: Array, top: int | None) -> pa.Table:
+    """Some rows, best first, with `rank` and `match`. Those with no match come last; `top` keeps only failed ones."""
+    order = rows[np.argsort(-match[rows], kind="stable")]
     if top is not None:
         order = np.concatenate([order[np.isfinite(match[order])][:top], np.flatnonzero(failed(table))])
-    table, match = table.take(order), match[order]
+    table, match = table.take(arrow_array(order)), match[order]
     place = sum(name in KEYS for name in table.column_names)
-    table = table.add_column(place, "rank", pa.array(np.arange(1, len(order) + 1), mask=np.isnan(match)))
+    table = table.add_column(place, "rank", arrow_array(np.arange(1, len(order) + 1), mask=np.isnan(match)))
     return table.add_column(place + 1, "match", float_column(match))

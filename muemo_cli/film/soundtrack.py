@@ -1,7 +1,8 @@
 """The part of a file that is listened to: one stream, one fragment and, in a surround mix, the music.
 
 Films keep their dialogue in the centre channel and spread the score around it. So the centre is left out, except
-while the other channels are next to silent, as they are in a mono mix or a scene with nothing but speech.
+while the other channels are next to silent, as they are in a mono mix or a scene with nothing but speech. In stereo,
+dialogue is the same on both sides, so left minus right is a second view of the music.
 """
 
 import math
@@ -12,13 +13,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.errors import MuemoError
-from muemo_cli.features.audio.decode import Recording, open_recording
+from muemo_cli.errors import MuemoError, UsageError
+from muemo_cli.features.audio.decode import Recording, open_recording, streams_remark
 from muemo_cli.features.audio.downmix import downmix
 from muemo_cli.features.audio.extractor import Cutting, Measure
+from muemo_cli.features.audio.mixes import parts_of
 from muemo_cli.features.audio.tape import Tape
+from muemo_cli.messages import log
 from muemo_cli.tables.rows import Rows, Source
-from muemo_cli.tables.times import Span
+from muemo_cli.tables.times import Span, parse_time
 
 CENTRE_ALONE_DB = 35
 CENTRE_LEADS_DB = 10
@@ -27,11 +30,21 @@ _READ_SECONDS = 10
 
 @dataclass(frozen=True)
 class Fragment:
-    """What to listen to in each file: an audio stream (from 1; the main one by default), between two times."""
+    """What to listen to in each file, in seconds."""
 
-    stream: int | None = None
     start: float = 0.0
     end: float = math.inf
+
+    @classmethod
+    def given(cls, start: float | str | None, duration: float | str | None) -> "Fragment":
+        """The fragment that --start and --duration describe."""
+        try:
+            begin, seconds = parse_time(start or 0), math.inf if duration is None else parse_time(duration)
+        except MuemoError as error:
+            raise UsageError(f"--start or --duration: {error}") from None
+        if not seconds:
+            raise UsageError("--duration must be more than 0")
+        return cls(begin, begin + seconds)
 
 
 class Soundtrack(Tape):
@@ -72,13 +85,20 @@ class FilmCutting(Cutting):
 
     fragment: Fragment = Fragment()
     keep_centre: bool = False
+    side: bool = False
+    """Hear left minus right. Only stereo has that."""
 
     @contextmanager
     def open(self, source: Source, *, until: float = 0.0) -> Iterator[Tape]:
         """The fragment's sound."""
         if source.kind == "audio":
-            with open_recording(source.path, stream=self.fragment.stream) as recording:
-                yield self._not_empty(Soundtrack(recording, self.fragment, keep_centre=self.keep_centre))
+            with open_recording(source.path, stream=self.streams or None, parts=parts_of(source)) as recording:
+                if self.side:
+                    yield _side(recording, self.fragment)
+                else:
+                    yield self._not_empty(Soundtrack(recording, self.fragment, keep_centre=self.keep_centre))
+        elif self.side:
+            raise MuemoError("a score has no dialogue")
         else:
             with super().open(source, until=until) as whole:
                 yield self._not_empty(Tape(blocks_of(whole, self.fragment.start, self.fragment.end), whole.rate))
@@ -101,6 +121,18 @@ class FilmCutting(Cutting):
         if self.fragment.start and not tape.reaches(1 / tape.rate):
             raise MuemoError(f"its sound ends before --start, {self.fragment.start:g} s")
         return tape
+
+
+def tell_of_streams(source: Source) -> None:
+    """Say which audio stream is heard, if the file has several."""
+    if source.kind == "audio" and (remark := streams_remark(source.path)):
+        log.info("%s", remark)
+
+
+def _side(recording: Recording, fragment: Fragment) -> Tape:
+    if len(recording.channels) != 2:
+        raise MuemoError("it is not in stereo")
+    return Tape(((left - right) / 2 for left, right in recording.blocks(fragment.start, fragment.end)), recording.rate)
 
 
 def blocks_of(tape: Tape, start: float = 0.0, end: float = math.inf) -> Iterator[Array]:

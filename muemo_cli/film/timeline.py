@@ -1,10 +1,10 @@
-"""The emotions of a reel over time: each stretch is judged once, and like neighbours are merged into passages."""
+"""The features of a reel over time: each stretch is measured once, and a passage has the mean of its stretches."""
 
-import heapq
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,162 +12,150 @@ from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.audio.clip import Clip, Unmeasurable
 from muemo_cli.features.audio.extractor import Cutting
+from muemo_cli.features.audio.sets import Pooling
+from muemo_cli.features.audio.sets.emotion import SET as EMOTION
+from muemo_cli.features.audio.sets.tempo_key import SET as TEMPO_KEY
 from muemo_cli.features.audio.tape import Tape
+from muemo_cli.film.bundled import bundled_experts, bundled_model
 from muemo_cli.film.changes import stretches
-from muemo_cli.film.judge import Judge, model_targets, nine_shares
-from muemo_cli.film.soundtrack import Soundtrack
+from muemo_cli.film.passages import DIALOGUE, MUSIC, NOT_MUSIC, SILENCE, TOO_SHORT, Passage, merged
+from muemo_cli.film.soundtrack import FilmCutting, Soundtrack
+from muemo_cli.film.targets import predicted_shares
+from muemo_cli.learn.model import Model
+from muemo_cli.learn.music_guard import OVER_MUSIC, MusicGuard
 from muemo_cli.messages import progress
 from muemo_cli.tables.rows import Rows, Source
-
-MUSIC, SILENCE, DIALOGUE = "music", "silence", "dialogue"
-NOT_MUSIC, TOO_SHORT = "unfamiliar: speech, noise or effects", "too short to judge"
 
 MIN_SECONDS = 2.5
 THOROUGH_SECONDS, EXCERPT_SECONDS = 1200.0, 8.0
 """Beyond the length of a reel, a stretch, which sounds alike throughout, is judged by an excerpt from its middle."""
-MAX_PAUSE = 5.0
-"""A silence up to this long is part of the dialogue or noise on both its sides."""
-MIN_EVIDENCE = 4.7
-"""A boundary in music needs this product of the share of emotion that changes, the edge, and its sides' seconds."""
-_LONG_SECONDS = 30
+_POOLING = cast(Pooling, TEMPO_KEY.pooling)
+_SPOKEN_SHARE = 0.2
+"""A passage's notes tell of speech that is heard for this much of it."""
 
 
 @dataclass(frozen=True)
-class Passage:
-    """Part of a reel with one emotion, or with one reason for having none."""
+class _Held(Cutting):
+    clip: Clip | None = None
 
-    start: float
-    end: float
-    kind: str
-    values: Array | None
-    """For music, the model's predictions."""
-    edge: float
-    """How sharply the sound changes at its start."""
+    def open(self, source: Source, *, until: float = 0.0) -> AbstractContextManager[Tape]:
+        assert self.clip is not None
+        return nullcontext(Tape([self.clip.samples], self.clip.rate))
 
-    @property
-    def seconds(self) -> float:
-        """Its length."""
-        return self.end - self.start
+
+@dataclass(frozen=True)
+class ClipFeatures:
+    """Runs an audio extractor on a clip in memory, and keeps the named features."""
+
+    extractor: Any
+    names: Sequence[str]
+
+    def __call__(self, clip: Clip) -> Array:
+        if not self.names:
+            return np.empty(0)
+        try:
+            rows = replace(self.extractor, cutting=_Held(clip=clip))(Source("", Path(), "audio"))
+        except MuemoError as error:
+            raise Unmeasurable(str(error)) from error
+        found = dict(zip(rows.names, rows.values[0], strict=True))
+        return np.array([found.get(name, np.nan) for name in self.names])
 
 
 @dataclass(frozen=True)
 class TimelineExtractor:
     """One row for each passage of a file. Those that are not music have nulls and a note."""
 
-    judge: Judge
-    cutting: Cutting
+    cutting: FilmCutting
+    model: Model | None = None
+    """Whose emotions decide where passages end; by default the bundled model's."""
+    more: ClipFeatures = ClipFeatures(None, ())
+    """What is needed beyond the `emotion` set."""
     alone: bool = False
     """This is the only file, so progress through it is shown."""
+    thorough: float = THOROUGH_SECONDS
 
     def __call__(self, source: Source) -> Rows:
         with self.cutting.open(source) as tape:
             minutes = int(tape.expected_seconds / 60) if self.alone and isinstance(tape, Soundtrack) else 0
             with progress("Minutes heard", minutes) as advance:
-                found = passages(tape, self.judge, advance=advance)
-        if not found or all(one.kind == TOO_SHORT for one in found):
+                parts = self._stretches(tape, advance)
+        if all(one.kind == TOO_SHORT for one in parts):
             raise MuemoError(f"it is too short for a timeline; the minimum is {MIN_SECONDS:g} s")
-        if all(one.kind == SILENCE for one in found):
+        if all(one.kind == SILENCE for one in parts):
             raise MuemoError("it is silent")
-        names = model_targets(self.judge.model)
-        unfamiliar = {MUSIC: 0, DIALOGUE: 1, NOT_MUSIC: 1}
-        blank = np.full(len(names), np.nan)
-        values = [[*(blank if one.values is None else one.values), unfamiliar.get(one.kind, np.nan)] for one in found]
+        if any(one.spoken for one in parts):
+            with suppress(MuemoError), replace(self.cutting, side=True).open(source) as side:
+                parts = [self._from_side(side, one) if one.spoken else one for one in parts]
+        return self._rows(merged(self._with_shares(parts)))
+
+    @property
+    def _names(self) -> list[str]:
+        return [*(feature.name for feature in EMOTION.features), *self.more.names]
+
+    @property
+    def _guard(self) -> MusicGuard:
+        own = self.model and self.model.guard
+        return own if isinstance(own, MusicGuard) else bundled_experts().scaler.guard
+
+    def _stretches(self, tape: Tape, advance: Callable[[int], None]) -> list[Passage]:
+        parts = []
+        for start, end, silent, edge in stretches(tape):
+            part = Passage(start, end, SILENCE if silent else TOO_SHORT, edge)
+            if not silent and part.seconds >= MIN_SECONDS:
+                with suppress(Unmeasurable):
+                    part = self._heard(part, self._clip(tape, part))
+            centred = isinstance(tape, Soundtrack) and tape.centre_share(start, end) > 0.5
+            parts.append(replace(part, kind=DIALOGUE) if centred and part.kind in (NOT_MUSIC, TOO_SHORT) else part)
+            advance(int(end // 60 - start // 60))
+        return parts
+
+    def _clip(self, tape: Tape, part: Passage) -> Clip:
+        margin = 0 if part.start < self.thorough else max(0, part.seconds - EXCERPT_SECONDS) / 2
+        return Clip(tape.read(part.start + margin, part.end - margin), tape.rate)
+
+    def _heard(self, part: Passage, clip: Clip) -> Passage:
+        x = EMOTION.measure(clip)[None]
+        part = replace(part, spoken=part.seconds if self._guard.hears_speech(x)[0] else 0.0)
+        if self._guard.unfamiliar(x)[0]:
+            return replace(part, kind=DIALOGUE if part.spoken else NOT_MUSIC)
+        return self._as_music(part, clip, x[0])
+
+    def _from_side(self, side: Tape, part: Passage) -> Passage:
+        """Left minus right may hold only a voice's echo or a codec's debris, so it counts only if surely music."""
+        side.release(part.start)
+        with suppress(Unmeasurable):
+            x = EMOTION.measure(clip := self._clip(side, part))
+            if self._guard.surely_music(x[None])[0]:
+                return self._as_music(part, clip, x)
+        return part
+
+    def _as_music(self, part: Passage, clip: Clip, x: Array) -> Passage:
+        return replace(part, kind=MUSIC, values=np.concatenate([x, self.more(clip), _POOLING.evidence(clip)]))
+
+    def _with_shares(self, parts: list[Passage]) -> list[Passage]:
+        model, place = self.model or bundled_model(), {name: at for at, name in enumerate(self._names)}
+        columns = [place[name] for name in model.features]
+        x = np.array([one.values[columns] for one in parts if one.values is not None]).reshape(-1, len(columns))
+        nine = iter(predicted_shares(model, x) if len(x) else ())
+        return [one if one.values is None else replace(one, shares=next(nine)) for one in parts]
+
+    def _rows(self, found: Sequence[Passage]) -> Rows:
+        width = len(self._names)
+        names = [*self._names, *(feature.name for feature in TEMPO_KEY.features)]
+        values = np.full((len(found), len(names)), np.nan)
+        for row, one in zip(values, found, strict=True):
+            if one.values is not None:
+                row[:] = np.concatenate([one.values[:width], _POOLING.decide(one.values[width:])])
         fields: dict[str, Sequence[Any]] = {
             "start": [one.start for one in found],
             "end": [one.end for one in found],
-            "notes": [None if one.kind == MUSIC else one.kind for one in found],
+            "unfamiliar": [{MUSIC: False, DIALOGUE: True, NOT_MUSIC: True}.get(one.kind) for one in found],
+            "notes": list(map(_note, found)),
         }
-        return Rows([*names, "unfamiliar"], np.array(values), fields)
+        return Rows(names, values, fields)
 
 
-def passages(
-    tape: Tape,
-    judge: Judge,
-    *,
-    thorough: float = THOROUGH_SECONDS,
-    advance: Callable[[int], None] = lambda minutes: None,
-) -> list[Passage]:
-    """A tape's passages, end to end."""
-    return merged(_judged(tape, judge, thorough, advance), model_targets(judge.model))
-
-
-def _judged(tape: Tape, judge: Judge, thorough: float, advance: Callable[[int], None]) -> list[Passage]:
-    """Each stretch of a tape as a passage of its own. Those that start within `thorough` seconds are heard whole."""
-    parts: list[Passage] = []
-    music: dict[int, Array] = {}
-    for start, end, silent, edge in stretches(tape):
-        kind = SILENCE if silent else TOO_SHORT
-        if not silent and end - start >= MIN_SECONDS:
-            with suppress(Unmeasurable):
-                margin = 0 if start < thorough else max(0, end - start - EXCERPT_SECONDS) / 2
-                x = judge.features(Clip(tape.read(start + margin, end - margin), tape.rate))
-                kind = NOT_MUSIC
-                if x is not None:
-                    kind, music[len(parts)] = MUSIC, x
-        if kind in (NOT_MUSIC, TOO_SHORT) and isinstance(tape, Soundtrack) and tape.centre_share(start, end) > 0.5:
-            kind = DIALOGUE
-        parts.append(Passage(start, end, kind, None, edge))
-        advance(int(end // 60 - start // 60))
-    for index, values in zip(music, judge.values(np.array(list(music.values()))) if music else [], strict=True):
-        parts[index] = replace(parts[index], values=values)
-    return parts
-
-
-def merged(parts: Sequence[Passage], names: Sequence[str]) -> list[Passage]:
-    """Neighbours joined, the most alike first, until there is enough evidence for every boundary that is left."""
-
-    def evidence(one: Passage, other: Passage) -> float:
-        if one.values is None or other.values is None:
-            return 0.0 if one.kind == other.kind else np.inf
-        before, after = nine_shares(dict(zip(names, np.column_stack([one.values, other.values]), strict=True)))
-        if before.argmax() == after.argmax():
-            return 0.0
-        seconds = min(2 / (1 / one.seconds + 1 / other.seconds), _LONG_SECONDS)
-        return float(np.abs(before - after).sum()) / 2 * other.edge * seconds
-
-    return _without_pauses(_agglomerated(parts, evidence))
-
-
-def _agglomerated(parts: Sequence[Passage], evidence: Callable[[Passage, Passage], float]) -> list[Passage]:
-    by_start, by_end = {part.start: part for part in parts}, {part.end: part for part in parts}
-    waiting: list[tuple[float, float, float, float]] = []
-
-    def consider(time: float) -> None:
-        one, other = by_end.get(time), by_start.get(time)
-        if one and other and (weight := evidence(one, other)) < MIN_EVIDENCE:
-            heapq.heappush(waiting, (weight, time, one.start, other.end))
-
-    for time in by_start:
-        consider(time)
-    while waiting:
-        _, time, start, end = heapq.heappop(waiting)
-        if time in by_start and (by_end[time].start, by_start[time].end) == (start, end):
-            by_start[start] = by_end[end] = _joined(by_end.pop(time), by_start.pop(time))
-            consider(start)
-            consider(end)
-    return [by_start[start] for start in sorted(by_start)]
-
-
-def _joined(one: Passage, other: Passage) -> Passage:
-    values = None
-    if one.values is not None and other.values is not None:
-        values = np.average([one.values, other.values], axis=0, weights=[one.seconds, other.seconds])
-    return Passage(one.start, other.end, one.kind, values, one.edge)
-
-
-def _without_pauses(parts: Sequence[Passage]) -> list[Passage]:
-    """Each run of speech or noise, with its short sounds and pauses, as one passage of the kind that lasts longest."""
-    result: list[Passage] = []
-    run: list[Passage] = []
-    for part in [*parts, None]:
-        if part and part.kind != MUSIC and (part.kind != SILENCE or (run and part.seconds <= MAX_PAUSE)):
-            run.append(part)
-            continue
-        last = [run.pop()] if run and run[-1].kind == SILENCE else []
-        if run:
-            lengths = {kind: sum(one.seconds for one in run if one.kind == kind) for kind in (DIALOGUE, NOT_MUSIC)}
-            kind = max(lengths, key=lengths.__getitem__) if any(lengths.values()) else TOO_SHORT
-            result.append(Passage(run[0].start, run[-1].end, kind, None, run[0].edge))
-        result += [*last, part] if part else last
-        run = []
-    return result
+def _note(passage: Passage) -> str | None:
+    if passage.kind != MUSIC:
+        return passage.kind
+    return OVER_MUSIC if passage.spoken >= _SPOKEN_SHARE * passage.seconds else None

@@ -34,12 +34,12 @@ class Timing(Timecodes):
         """The table with the timecode of each row whose file has a frame rate. A saved table keeps its own."""
         import pyarrow as pa
 
-        from muemo_cli.tables.rows import as_text
+        from muemo_cli.tables.arrow import arrow_array
 
         names = table.column_names
         if not {"start", "end"} <= set(names) or (TIMECODES[0] in names and not self.given()):
             return table
-        paths = {as_text(source.path): source.path for source in sources}
+        paths = {source.shown_path: source.path for source in sources}
         tracks: dict[tuple[str, str | None], TimecodeTrack | None] = {}
         cells: list[tuple[str | None, ...]] = []
         for row in table.select([n for n in ("id", "path", "start", "end", *TIMECODES) if n in names]).to_pylist():
@@ -53,7 +53,7 @@ class Timing(Timecodes):
         if any(tracks.values()):
             table = table.drop_columns([name for name in TIMECODES if name in names])
             for index, name in enumerate(TIMECODES):
-                column = pa.array([cell[index] for cell in cells], pa.string())
+                column = arrow_array([cell[index] for cell in cells], pa.string())
                 table = table.add_column(table.column_names.index("end") + 1 + index, name, column)
         return table
 

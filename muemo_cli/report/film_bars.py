@@ -7,6 +7,7 @@ from rich.text import Text
 
 from muemo_cli.film.emotions import EMOTIONS
 from muemo_cli.film.words import Row, clock_time, top_emotions, why_blank
+from muemo_cli.kinds import PREFIXES
 from muemo_cli.messages import count, printable
 
 _BAR = 40
@@ -17,7 +18,8 @@ def print_film(table: pa.Table, console: Console) -> bool:
     """Print the rows in the way that suits them, and say whether that was all of them."""
     ranking = {"rank", "match"} <= set(table.column_names)
     as_lines = ranking or ("start" in table.column_names and table.num_rows > 1)
-    rows = table.slice(0, _MOST_RANKED if ranking else _MOST_LINES if as_lines else _MOST_CUES).to_pylist()
+    shown = table.select([name for name in table.column_names if not name.startswith(PREFIXES)])
+    rows = shown.slice(0, _MOST_RANKED if ranking else _MOST_LINES if as_lines else _MOST_CUES).to_pylist()
     if as_lines and rows:
         _print_lines(rows, console, ranking=ranking)
     else:
@@ -36,8 +38,17 @@ def _print_bars(row: Row, console: Console, most: int) -> None:
     for name, share in top_emotions(row, most):
         label = f"  {name:<11}{EMOTIONS[name].name:<12}{share:4.0%} "
         console.print(Text.assemble(label, _swatch(name, round(share * _BAR))))
-    if rated := [f"{name} {row[name]:.1f}" for name in ("valence", "energy") if row.get(name) is not None]:
-        console.print(Text(f"  {', '.join(rated)} (1 to 7)", "dim"))
+    for label, name in (("moods", "moods"), ("why", "why"), ("note", "notes")):
+        if row.get(name):
+            console.print(Text.assemble((f"  {label:<7}", "dim"), _one_line(row[name])))
+    if facts := _facts(row):
+        console.print(Text(f"  {facts}", "dim"))
+
+
+def _facts(row: Row) -> str:
+    rated = [f"{name} {row[name]:.1f}" for name in ("valence", "energy") if row.get(name) is not None]
+    facts = [rated and f"{', '.join(rated)} (1 to 7)", row.get("bpm") and f"{row['bpm']:.0f} BPM", row.get("key")]
+    return _one_line("; ".join(map(str, filter(None, facts))))
 
 
 def _print_lines(rows: list[Row], console: Console, *, ranking: bool) -> None:
@@ -58,7 +69,9 @@ def _summary(row: Row) -> Text:
     if not (top := top_emotions(row)):
         return Text(f"   {_one_line(why_blank(row))}", "dim")
     (name, share), others = top[0], ", ".join(f"{name} {share:.0%}" for name, share in top[1:])
-    return Text.assemble(_swatch(name, 2), f" {name} ({EMOTIONS[name].name}) {share:.0%}", (f", {others}", "dim"))
+    words = "; ".join(_one_line(row[column]) for column in ("moods", "why", "notes") if row.get(column))
+    first = f" {name} ({EMOTIONS[name].name}) {share:.0%}"
+    return Text.assemble(_swatch(name, 2), first, (f", {others}", "dim"), (f"\n   {words}" if words else "", "dim"))
 
 
 def _swatch(name: str, width: int) -> tuple[str, str]:

@@ -10,10 +10,13 @@ import pyarrow as pa
 
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.errors import MuemoError, UsageError, require
+from muemo_cli.features.audio.options import stream_numbers
+from muemo_cli.features.options import Cuts
 from muemo_cli.film.cues import by_recording, cue_sheet
-from muemo_cli.film.emotions import EMOTIONS
+from muemo_cli.film.emotions import SHARES
 from muemo_cli.film.playlist import with_links
-from muemo_cli.film.scoring import Listener
+from muemo_cli.film.results import in_format
+from muemo_cli.film.scoring import Scorer
 from muemo_cli.film.soundtrack import FilmCutting
 from muemo_cli.film.timing import TIMECODES, Timing
 from muemo_cli.film.words import Row, top_emotions
@@ -22,7 +25,7 @@ from muemo_cli.report.options import FilmFiles, Writer, writer_of
 from muemo_cli.tables.columns import failed
 from muemo_cli.tables.files import check_output, replacing
 from muemo_cli.tables.rows import Source
-from muemo_cli.tables.write import write_table
+from muemo_cli.tables.write import output_format, write_table
 
 if TYPE_CHECKING:
     from muemo_cli.report.film_reel import Reel
@@ -30,7 +33,7 @@ if TYPE_CHECKING:
 _MOST_MOMENTS = 300
 _SHOWN = (
     *("id", "path", "start", "end", *TIMECODES, "rank", "match", "error", "notes"),
-    *(f"share_{name}" for name in EMOTIONS),
+    *SHARES,
     *("valence", "energy", "moods", "why", "title", "artist", "album", "duration", "bpm", "key"),
 )
 
@@ -54,7 +57,7 @@ def write_files(
     *,
     inputs: Sequence[Path],
     sources: Sequence[Source],
-    scorer: Listener,
+    scorer: Scorer,
     whole: bool,
 ) -> None:
     """Write them all, unless every input failed.
@@ -69,7 +72,7 @@ def write_files(
         if writer := writer_of(path):
             _export(writer, rows if writer.markers else with_links(rows, path, sources, inputs), path)
         else:
-            write_table(chosen, path)
+            write_table(in_format(chosen, output_format(path)), path)
         log.info("wrote %s", path)
     if files.cue_sheet:
         sheet = cue_sheet(_timed(_rows(table), "a cue sheet needs"))
@@ -150,7 +153,7 @@ def _ranked(rows: list[Row], chosen: list[Row]) -> list[Row]:
     return [found.get((row.get("start"), row.get("end")), row) for row in rows]
 
 
-def _reel(rows: list[Row], sources: Sequence[Source], scorer: Listener, *, whole: bool, playable: bool) -> "Reel":
+def _reel(rows: list[Row], sources: Sequence[Source], scorer: Scorer, *, whole: bool, playable: bool) -> "Reel":
     """All that the page and the picture show of one recording. A saved table's is not listened to again."""
     from muemo_cli.report.film_reel import MOMENT_SECONDS, Reel, preview
 
@@ -158,7 +161,7 @@ def _reel(rows: list[Row], sources: Sequence[Source], scorer: Listener, *, whole
     if whole:
         passages = scorer.timeline(sources, BatchOptions())
         if failed(passages).all():  # too short for a timeline
-            passages = scorer.score(sources, BatchOptions(), window=MOMENT_SECONDS)
+            passages = scorer.score(sources, BatchOptions(), Cuts(window=MOMENT_SECONDS))
         rows = _rows(Timing().added(passages, sources))
     reel = Reel(sorted((row for row in rows if row.get("end") is not None), key=lambda row: row["start"]), summary)
     if not sources:
@@ -166,7 +169,9 @@ def _reel(rows: list[Row], sources: Sequence[Source], scorer: Listener, *, whole
     seconds = reel.end - reel.start
     hop = max(1.0, seconds / _MOST_MOMENTS, min(seconds / 40, MOMENT_SECONDS / 3))
     scorer = replace(scorer, fragment=replace(scorer.fragment, start=reel.start, end=reel.end))
-    windows = _rows(scorer.score(sources, BatchOptions(), window=MOMENT_SECONDS, hop=hop))
-    with FilmCutting(fragment=scorer.fragment, keep_centre=True).open(sources[0]) as tape:
+    windows = _rows(scorer.score(sources, BatchOptions(), Cuts(window=MOMENT_SECONDS, hop=hop)))
+    with FilmCutting(streams=stream_numbers(scorer.stream), fragment=scorer.fragment, keep_centre=True).open(
+        sources[0]
+    ) as tape:
         spectrogram, mp3 = preview(tape, seconds, playable=playable)
     return replace(reel, windows=windows, spectrogram=spectrogram, mp3=mp3)

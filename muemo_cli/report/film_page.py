@@ -20,12 +20,13 @@ import numpy as np
 import pyarrow as pa
 
 from muemo_cli.film.cues import by_recording, music_cues
-from muemo_cli.film.emotions import EMOTIONS
+from muemo_cli.film.emotions import EMOTIONS, SHARES
 from muemo_cli.film.markers import one_line
+from muemo_cli.film.query import ALTERNATIVES, FILLERS, JOINERS, NEGATIONS
+from muemo_cli.film.vocabulary import MOOD, can_score, column_scores, spelt, tag_columns, vocabulary
 from muemo_cli.film.words import Row, top_emotions, why_blank
 from muemo_cli.messages import count, log
 from muemo_cli.report.film_reel import MOMENT_SECONDS, Reel, hertz_marks, ink_on
-from muemo_cli.tables.columns import numbers
 
 MAX_ROWS = 50_000
 _SCRIPTS = {
@@ -71,24 +72,32 @@ def library_page(rows: Sequence[Row], table: pa.Table) -> str:
         facts = f"The first {MAX_ROWS:,} rows of {table.num_rows:,}"
         log.warning("the page shows only the first %s rows; choose them with --find and --top", f"{MAX_ROWS:,}")
     rows, table = rows[:MAX_ROWS], table.slice(0, MAX_ROWS)
-    terms, scores = _searchable(table)
     return _page(
         "library",
         title=f"Film emotions of {count(len(by_recording(rows)), 'recording')}",
         facts=facts,
         rows=[_row(row) | _recording(row) for row in rows],
-        words=sorted(word for word in terms if f"mood_{word}" in table.column_names and word not in EMOTIONS),
-        terms=terms,
-        scores=b64encode(scores).decode(),
+        **_searchable(table),
     )
 
 
-def _searchable(table: pa.Table) -> tuple[dict[str, int], bytes]:
-    """The place of each word's scores, which synonyms share, and those scores for every row as 16 bits."""
-    names = [name for name in table.column_names if name.startswith(("share_", "mood_"))]
-    scores = np.nan_to_num([numbers(table, name) for name in names]).clip(0, 1)
-    terms = {name.partition("_")[2]: place for place, name in enumerate(names)}
-    return terms, (scores * 0xFFFF).round().astype("<u2").tobytes()
+def _searchable(table: pa.Table) -> dict[str, Any]:
+    """What `search.js` needs: each word's parts, and every row's score in each column that they name, as 16 bits."""
+    words = vocabulary(table.column_names)
+    named = dict.fromkeys([*SHARES, *(part.column for meaning in words.values() for part in meaning)])
+    place = {name: at for at, name in enumerate(name for name in named if can_score(table, name))}
+    scores = np.nan_to_num([column_scores(table, name) for name in place])
+    tags = [spelt(tag) for _, tag in tag_columns(table.column_names).values()]
+    return {
+        "words": [*tags, *sorted(spelt(name.removeprefix(MOOD)) for name in place if name.startswith(MOOD))],
+        "terms": {
+            word: [(place[part.column], part.inverted) for part in meaning]
+            for word, meaning in words.items()
+            if all(part.column in place for part in meaning)
+        },
+        "grammar": {"negations": NEGATIONS, "alternatives": ALTERNATIVES, "joiners": JOINERS, "fillers": FILLERS},
+        "scores": b64encode((scores * 0xFFFF).round().astype("<u2").tobytes()).decode(),
+    }
 
 
 def _row(row: Row) -> dict[str, Any]:

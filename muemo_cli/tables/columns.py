@@ -118,9 +118,9 @@ def numbers(table: pa.Table, name: str) -> Array:
     column = table[name]
     if not is_numeric(column.type):
         column = _spelt_numbers(column, name)
-    if column.type != pa.float64():
+    if not pa.types.is_primitive(column.type):
         column = column.cast(pa.float64(), safe=False)
-    values = numpy_array(column)
+    values = numpy_array(column).astype(float, copy=False)
     return np.where(np.isfinite(values), values, np.nan)
 
 

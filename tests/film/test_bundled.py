@@ -28,7 +28,7 @@ def rated(folder, **sounds):
 
 
 def test_the_model_is_small_and_reads_todays_features():
-    assert MODEL_PATH.stat().st_size < 5_000_000
+    assert MODEL_PATH.stat().st_size < 10_000_000
     assert bundled_model().features == [feature.name for feature in SET.features]
     assert bundled_model().extractors["audio"]["versions"] == {"emotion": SET.version}
     assert {target.name: (target.low, target.high) for target in bundled_model().targets} == RATINGS

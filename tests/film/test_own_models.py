@@ -5,8 +5,7 @@ import pyarrow as pa
 import pytest
 
 from muemo_cli import UsageError, classify_film, extract_audio, predict, train
-from muemo_cli.film.emotions import RATINGS, shares
-from muemo_cli.film.judge import SHARES
+from muemo_cli.film.emotions import RATINGS, SHARES, shares
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 from muemo_cli import MuemoError, classify_film, write_table
-from muemo_cli.film.judge import SHARES
+from muemo_cli.film.emotions import SHARES
 from muemo_cli.report.film_bars import print_film
 
 CUES = {
@@ -38,12 +38,12 @@ def test_one_emotion_ranks_by_its_share_and_two_favour_a_mix():
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.json"])
 def test_a_saved_table_stands_in_for_its_folder(library, tmp_path, name):
     first = classify_film(library, like=library / "lively.wav", jobs=1)
-    assert first["id"].to_pylist() == ["lively", "gentle"]
-    assert first["match"][0].as_py() == pytest.approx(1)
-    write_table(first, tmp_path / name)
-    again = classify_film(tmp_path / name, like=library / "gentle.wav")
-    assert again["id"].to_pylist() == ["gentle", "lively"]
-    np.testing.assert_allclose(again["match"], first["match"])
+    assert first["id"].to_pylist() == ["gentle"]
+    write_table(classify_film(library, jobs=1), tmp_path / name)
+    for example in (library / "gentle.wav", "gentle"):
+        again = classify_film(tmp_path / name, like=example)
+        assert again["id"].to_pylist() == ["lively"]
+        np.testing.assert_allclose(again["match"], first["match"])
 
 
 def test_features_and_ratings_can_be_piped_in(shell, library):
@@ -57,7 +57,7 @@ def test_features_and_ratings_can_be_piped_in(shell, library):
 def test_what_cannot_be_searched(library):
     with pytest.raises(MuemoError, match="no audio features, ratings or shares"):
         classify_film(pa.table({"id": ["a"], "tempo": [90]}), find="sad")
-    with pytest.raises(MuemoError, match=r"--like missing\.wav .* No such file"):
+    with pytest.raises(MuemoError, match=r"--like missing\.wav is neither a file nor an id"):
         classify_film(library, like="missing.wav")
 
 

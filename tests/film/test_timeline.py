@@ -8,8 +8,8 @@ import soundfile
 from muemo_cli import MuemoError, UsageError, classify_film
 from muemo_cli.features.audio.tape import Tape
 from muemo_cli.film.changes import MAX_STRETCH, stretches
-from muemo_cli.film.judge import SHARES
-from muemo_cli.film.timeline import DIALOGUE, MUSIC, SILENCE, TOO_SHORT, Passage, merged
+from muemo_cli.film.emotions import SHARES
+from muemo_cli.film.passages import DIALOGUE, MUSIC, SILENCE, TOO_SHORT, Passage, merged
 
 
 def column(table, name):
@@ -47,24 +47,25 @@ def test_stretches_cover_a_tape_and_find_its_changes_and_silences(seed):
 
 def test_merging_smooths_over_a_blip_and_pauses_but_keeps_a_real_change():
     calm, scary = np.eye(9)[1] + 0.05, np.eye(9)[8] + 0.05
+    blip = 0.6 * calm + 0.4 * scary
     parts = [
-        Passage(0, 20, MUSIC, calm, 0),
-        Passage(20, 25, MUSIC, 0.45 * calm + 0.55 * scary, 0.5),
-        Passage(25, 45, MUSIC, calm, 0.5),
-        Passage(45, 60, MUSIC, scary, 0.9),
-        Passage(60, 66, DIALOGUE, None, 2),
-        Passage(66, 69, SILENCE, None, 2),
-        Passage(69, 70, TOO_SHORT, None, 2),
-        Passage(70, 73, SILENCE, None, 2),
+        Passage(0, 20, MUSIC, 0, calm, calm),
+        Passage(20, 25, MUSIC, 0.5, blip, blip),
+        Passage(25, 45, MUSIC, 0.5, calm, calm),
+        Passage(45, 60, MUSIC, 0.9, scary, scary),
+        Passage(60, 66, DIALOGUE, 2),
+        Passage(66, 69, SILENCE, 2),
+        Passage(69, 70, TOO_SHORT, 2),
+        Passage(70, 73, SILENCE, 2),
     ]
-    found = merged(parts, SHARES)
+    found = merged(parts)
     assert [(one.start, one.end, one.kind) for one in found] == [
         (0, 45, MUSIC),
         (45, 60, MUSIC),
         (60, 70, DIALOGUE),
         (70, 73, SILENCE),
     ]
-    assert found[0].values[8] == pytest.approx(0.05 + 0.55 * 5 / 45)
+    assert found[0].values[8] == pytest.approx(0.05 + 0.4 * 5 / 45)
 
 
 @pytest.mark.parametrize("gain", [1, 0.1])
@@ -164,7 +165,8 @@ def test_what_has_no_timeline_gets_a_reason(tmp_path, reel, cues):
         {"plot": "missing/a.png"},
         {"top": 3},
         {"find": "scarey"},
-        {"find": "sad", "like": "a.wav"},
+        {"where": "bpm >"},
+        {"like": "a.wav@0:20-0:10"},
     ],
     ids=str,
 )

@@ -111,7 +111,8 @@ function drawRows(number, from = 0) {
 // How the search was understood, and what else it might have meant.
 function showReading() {
   const { moods, names } = query, typed = fold(filter.value).trim();
-  const listing = (parts, quote) => parts.map(({ word, negated }) => `${negated ? "not " : ""}${quote}${word}${quote}`).join(", ");
+  const listing = (parts, quote) =>
+    parts.map(({ word, words = [word], negated }) => `${negated ? "not " : ""}${quote}${words.join(" or ")}${quote}`).join(", ");
   const offer = (text, value) => make("button", { className: "link", onclick: () => change(() => (filter.value = value)) }, text);
   const inNames = (text) => data.rows.some((row) => namesOf(row).includes(text));
   const parts = [moods.length > 0 && `Best first for ${listing(moods, "")}. `, names.length > 0 && `Names with ${listing(names, '"')}. `];
@@ -125,7 +126,7 @@ function showReading() {
   byId("reading").replaceChildren(...parts.filter(Boolean));
   if (!typed) byId("reading").textContent = HINT;
   for (const chip of document.querySelectorAll(".chip")) {
-    chip.ariaPressed = moods.some(({ word, negated }) => word === chip.value && !negated);
+    chip.ariaPressed = moods.some(({ words, negated }) => words.includes(chip.value) && !negated);
   }
 }
 

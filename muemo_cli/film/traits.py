@@ -1,0 +1,104 @@
+"""Why the bundled model gave an answer, in a musician's words.
+
+A trait is a group of features that measure one thing. It is named where the music has clearly more or less of it than
+usual, and that raised the share of the first emotion. The groups and the words are model-written.
+"""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from muemo_cli.arrays import Array
+from muemo_cli.film.bundled import bundled_experts, bundled_model
+from muemo_cli.film.emotions import rule
+
+MOST_WORDS = 3
+_CLEAR_SCORE = 0.5
+"""In standard deviations of the training clips."""
+_LEAST_EFFECT = 0.15
+"""Of the strongest trait's."""
+
+
+class Trait(NamedTuple):
+    """Words for little and for much of something, and patterns for the features that rise and fall with it."""
+
+    low: str
+    high: str
+    rising: str
+    falling: str = "(?!)"
+
+
+TRAITS = (
+    Trait("slow", "fast", r"onset_rate_(soft|clear)|note_change_.*_(90|280)ms|figuration_.*_[48]hz|melody_rate"),
+    Trait(
+        "minor",
+        "major",
+        r"mode_(?!spread).*|.*_mode(_p\d+)?|chord_(share_)?major(_.*)?|degree_4|above_bass_4_.*",
+        r"chord_(share_)?minor(_.*)?|degree_3|above_bass_3_.*",
+    ),
+    Trait("soft attacks", "hard attacks", r"attack_.*_rise|onset_strength_.*|onset_rate_strong|flux_.*"),
+    Trait("free time", "steady beat", r"pulse_(?!rate).*|regularity_.*"),
+    Trait("dark tone", "bright tone", r"(centroid|brightness|sharpness)_mean|band_(2830|4150|5940)hz_(mean|peak)"),
+    Trait(
+        "pure tones",
+        "noisy tone",
+        r"flatness_mean|instability_.*_25ms_mean",
+        r"purity_.*_(mean|sustained)|pitched_mean",
+    ),
+    Trait("smooth sound", "rough sound", r"roughness_(?!spread).*|flutter_.*"),
+    Trait(
+        "consonant",
+        "dissonant",
+        r"(interval|chord|chord_share)_(semitone|tritone)(_.*)?|(treble|struck.*|harmony)_(semitones|tritones).*",
+        r"quality_(diatonic|triadic)_.*|chord_clarity_mean",
+    ),
+    Trait("no clear key", "clear key", r".*key_clarity.*|key_stability|(treble|struck.*|harmony)_diatonic.*"),
+    Trait("thin texture", "dense texture", r"fullness_.*|(density|partials|polyphony|width)_mean"),
+    Trait(
+        "low register", "high register", r"register_(low|centre|high)_mean|register_octave[56]", r"register_octave[12]"
+    ),
+    Trait("even dynamics", "wide dynamics", r"swell_800ms_(size|peak)|level_(p95|crest)", r"level_p2?5"),
+    Trait("legato", "staccato", r"swell_(50|200)ms_size|pulsation_.*_[248]hz|band_.*_change"),
+    Trait("static harmony", "restless harmony", r"harmonic_change_.*_mean", r"harmonic_sameness|drone|bass_pedal"),
+)
+
+
+@cache
+def _signs() -> Array:
+    """Features by traits: 1, -1 or 0."""
+    names = "\n".join(name.removeprefix("audio_") for name in bundled_model().features)
+    place = {name: at for at, name in enumerate(names.split())}
+    signs = np.zeros((len(place), len(TRAITS)))
+    for column, trait in enumerate(TRAITS):
+        for sign, pattern in ((1, trait.rising), (-1, trait.falling)):
+            signs[[place[found[0]] for found in re.finditer(f"^(?:{pattern})$", names, re.MULTILINE)], column] = sign
+    return signs
+
+
+def trait_effects(x: Array, nine: Array) -> tuple[Array, Array]:
+    """Rows by `TRAITS`: how far the music is from the usual, and what that added to its first emotion's log share."""
+    experts, signs, slopes = bundled_experts(), _signs(), rule()[1:].T
+    z = experts.scaler.transform(x)
+    towards = slopes[nine.argmax(axis=1)] - slopes.mean(axis=0)
+    return z @ signs / np.abs(signs).sum(axis=0), experts.attributions(z, towards) @ np.abs(signs)
+
+
+def reasons(x: Array, nine: Array, ruled_out: list[set[str]]) -> list[str | None]:
+    """`slow, minor, soft attacks` for each row of features and shares, without the words that are `ruled_out`."""
+    texts = []
+    for scores, effects, banned in zip(*trait_effects(x, nine), ruled_out, strict=True):
+        words = [trait.high if score > 0 else trait.low for trait, score in zip(TRAITS, scores, strict=True)]
+        strengths = effects * (np.abs(scores) > _CLEAR_SCORE) * [word not in banned for word in words]
+        best = [at for at in np.argsort(-strengths)[:MOST_WORDS] if strengths[at] > _LEAST_EFFECT * strengths.max()]
+        texts.append(", ".join(words[at] for at in sorted(best)) if strengths.max() > 0 else None)
+    return texts
+
+
+def contradicted(bpm: float | None, key: str | None) -> set[str]:
+    """The words that would look wrong beside a row's own tempo and key."""
+    words = {"minor" if key.endswith("major") else "major"} if key else set()
+    if bpm and not 90 <= bpm <= 115:
+        words.add("slow" if bpm > 115 else "fast")
+    return words | ({"free time"} if bpm else set())
