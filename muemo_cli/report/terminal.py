@@ -9,7 +9,8 @@ from rich.text import Text
 
 from muemo_cli.kinds import PREFIXES
 from muemo_cli.messages import count, printable
-from muemo_cli.tables.columns import BOOKKEEPING, is_numeric
+from muemo_cli.tables.cells import is_numeric
+from muemo_cli.tables.columns import BOOKKEEPING
 from muemo_cli.tables.metadata import metadata
 
 _PREVIEW_ROWS = 20

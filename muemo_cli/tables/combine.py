@@ -1,30 +1,40 @@
 """Making one table of several: stacking rows, joining columns, or pooling data sets."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import PurePath
 
+import numpy as np
 import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.kinds import PREFIXES
 from muemo_cli.messages import count, log
 from muemo_cli.tables.arrow import arrow_array
-from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, is_numeric, plain, set_column
-from muemo_cli.tables.ids import ID_HEADERS, match_ids, with_id_column
+from muemo_cli.tables.cells import is_numeric
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, numbers, plain, set_column
+from muemo_cli.tables.ids import ID_HEADERS, WORKS, match_ids
 from muemo_cli.tables.join import join, joint_metadata, row_keys, shared_keys, sort_by_id
 from muemo_cli.tables.labels import naming
 from muemo_cli.tables.metadata import metadata, with_metadata
-from muemo_cli.tables.recipe import SELECTED_ON, UNREDUCED, Recipe, originals, recipe_of, with_recipe, without
+from muemo_cli.tables.own_keys import keyed_alike
+from muemo_cli.tables.recipe import UNREDUCED, Recipe, originals, recipe_of, with_recipe, without, without_recipe
 from muemo_cli.tables.rows import arrange
 from muemo_cli.tables.times import with_seconds
 
+_NOT_RATINGS = re.compile(
+    r"(^|_)(n|count|raters|fold|split|group|id|age|year|duration|length|seconds|sd|std|se|ci|low|high)$"
+)
+_LARGEST_RATING = 100
+_SAME_SCALE = 0.55
+"""Two ranges are of one scale if what they have in common is this share of both together. 1 to 5 is half of 1 to 9."""
 _INSIDE = f"{UNREDUCED}: "
 """While tables are combined, their unreduced features are plain columns under this prefix."""
 
 
-def combine(tables: Sequence[pa.Table], *, names: Sequence[str], stack: bool) -> pa.Table:
+def combine(tables: Sequence[pa.Table], *, names: Sequence[str], stack: bool, id_column: str | None = None) -> pa.Table:
     """One table of `tables`, which messages call by their `names`.
 
     Tables with the same columns are stacked, and the rest are joined on the keys that they share; unmatched rows are
@@ -33,7 +43,7 @@ def combine(tables: Sequence[pa.Table], *, names: Sequence[str], stack: bool) ->
     """
     recipes = [recipe_of(table) for table in tables]
     opened = []
-    for table, name in zip(tables, names, strict=True):
+    for table, name in zip(keyed_alike(tables, names, id_column, joined=not stack), names, strict=True):
         with naming(name, name):
             opened.append(_opened(table))
     if stack:
@@ -55,9 +65,7 @@ def combine(tables: Sequence[pa.Table], *, names: Sequence[str], stack: bool) ->
 
 def _opened(table: pa.Table) -> pa.Table:
     before = originals(table)
-    table = without(table, [SELECTED_ON, *[UNREDUCED] * bool(before)])
-    if "id" not in table.column_names and any(plain(name) in ID_HEADERS for name in table.column_names):
-        table = with_id_column(table)
+    table = without_recipe(table)
     columns = dict(zip(table.column_names, table.columns, strict=True))
     flat = pa.table(columns | {_INSIDE + name: column for name, column in before.items()})
     return with_seconds(with_metadata(flat, **metadata(table) | {"recipe": None}))
@@ -176,6 +184,7 @@ def _pooled(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
     features = [{name for name in table.column_names if name.startswith(PREFIXES)} for table in tables]
     if partial := sorted(set.union(*features) - set.intersection(*features)):
         log.warning("not every data set has %s; they are null in the others", listing(partial, 3))
+    _warn_of_scales(tables, sources)
     marked = []
     for table, source, name in zip(tables, sources, names, strict=True):
         if "source" in table.column_names:
@@ -189,3 +198,28 @@ def _pooled(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
         keys = sum(key in table.column_names for key in KEYS)
         marked.append(arrange(table).add_column(keys, "source", arrow_array([source] * table.num_rows, pa.string())))
     return with_metadata(_with_all_metadata(marked, names), pooled=True)
+
+
+def _warn_of_scales(tables: Sequence[pa.Table], sources: Sequence[str]) -> None:
+    """Name each rating that seems to be on different scales, since a model would just learn the source."""
+    ranges: dict[str, dict[str, tuple[float, float]]] = {}
+    for table, source in zip(tables, sources, strict=True):
+        declared = metadata(table).get("scales", {})
+        for name in table.column_names:
+            other = name.startswith((*PREFIXES, _INSIDE)) or plain(name) in (*KEYS, *ID_HEADERS, *WORKS)
+            if other or _NOT_RATINGS.search(plain(name)) or not is_numeric(table[name].type):
+                continue
+            values = numbers(table, name)
+            values = np.unique(declared.get(name, values[np.isfinite(values)]))
+            if len(values) > 1 and np.abs(values).max() <= _LARGEST_RATING:
+                ranges.setdefault(name, {})[source] = (values[0], values[-1])
+    remarks = []
+    for name, found in ranges.items():
+        lows, highs = zip(*found.values(), strict=True)
+        if min(highs) - max(lows) < _SAME_SCALE * (max(highs) - min(lows)):
+            each = (f"{low:.3g} to {high:.3g} in {source}" for source, (low, high) in found.items())
+            remarks.append(f"{name} runs {' and '.join(each)}")
+    for remark in remarks[:5]:
+        log.warning("%s; unless that is one scale, rescale them first, or scores will be inflated", remark)
+    if remarks[5:]:
+        log.warning("the ranges of %s differ too", count(len(remarks[5:]), "more column"))

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.tables.arrow import arrow_array
-from muemo_cli.tables.cells import MISSING as MISSING
+from muemo_cli.tables.cells import is_number
 from muemo_cli.tables.columns import plain
 from muemo_cli.tables.files import arrow_reader
-from muemo_cli.tables.grid import SPACES, Cells, Grid, grid_of_rows, open_grid
+from muemo_cli.tables.grid import SPACES, Cells, Grid, grid_of_rows
 from muemo_cli.tables.ids import ID_HEADERS
 from muemo_cli.tables.typed import typed, unescaped
 
@@ -34,6 +34,8 @@ def table_from_grid(grid: Grid) -> pa.Table:
         raise MuemoError("it is empty")
     at = _header_position([row for _, row in head])
     line, header = head[at]
+    if _are_values(header):
+        at, line, header = at - 1, line - 1, [f"column_{number}" for number in range(1, len(header) + 1)]
     columns = _regular_columns(grid, line, len(header)) or _columns(grid, chain(head[at + 1 :], filled), len(header))
     return _table([cell.strip() for cell in header], columns, decimal_comma=grid.delimiter == ";")
 
@@ -41,11 +43,6 @@ def table_from_grid(grid: Grid) -> pa.Table:
 def table_from_rows(rows: Iterable[Cells]) -> pa.Table:
     """Like `table_from_grid`, for cells that are already apart."""
     return table_from_grid(grid_of_rows(rows))
-
-
-def split_rows(text: str) -> Iterator[Cells]:
-    """The rows of delimited text."""
-    return open_grid(text.encode()).rows()
 
 
 def _columns(grid: Grid, rows: Iterator[tuple[int, Cells]], width: int) -> list[pa.ChunkedArray]:
@@ -117,6 +114,13 @@ def _header_position(rows: Sequence[Cells]) -> int:
         if wordy and len(names) >= min(usual, 3) and _ALWAYS_TEXT.intersection(names):
             return index
     return full[0]
+
+
+def _are_values(row: Cells) -> bool:
+    """True of a first row that is no header: it has only numbers, and they do not count the columns."""
+    cells = [cell.strip() for cell in row]
+    counts = len(cells) > 1 and any(cells == [str(first + at) for at in range(len(cells))] for first in (0, 1))
+    return all(map(is_number, cells)) and not counts
 
 
 def _fitted(row: Cells, width: int, line: int) -> Cells:

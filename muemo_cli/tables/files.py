@@ -3,7 +3,7 @@
 import gzip
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
-WESTERN = ()
 MAX_UNPACKED_BYTES = 2**31
 _GZIP = b"\x1f\x8b"
 PROGRESS_FORMAT = b"muemo progress 2\n"
@@ -38,7 +37,7 @@ def encoding_of(data: bytes) -> str:
     return str(found["encoding"])
 
 
-def decode_text(data: bytes, *, errors: str = "replace", encodings: Sequence[str] = ()) -> str:
+def decode_text(data: bytes, *, errors: str = "replace") -> str:
     """The text in `data`."""
     return data.decode(encoding_of(data), errors)
 

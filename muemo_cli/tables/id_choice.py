@@ -6,7 +6,7 @@ from itertools import pairwise
 import pyarrow as pa
 
 from muemo_cli.errors import MuemoError, listing
-from muemo_cli.messages import log
+from muemo_cli.messages import count, log
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import KEYS, first_column, plain, set_column
 from muemo_cli.tables.ids import ID_HEADERS, LISTENER_HEADERS, match_ids, names_files, with_id_column
@@ -24,8 +24,8 @@ def with_provisional_ids(table: pa.Table, id_column: str | None) -> pa.Table:
     """The table with an `id`: the column that was named, or the likeliest, or else each row's label or number."""
     if id_column is not None:
         return with_id_column(table, id_column)
-    files = next((name for name in table.column_names if names_files(table[name])), None)
-    if header := first_column(table, ID_HEADERS) or files:
+    files = (name for name in table.column_names if names_files(table[name]))
+    if header := first_column(table, ID_HEADERS) or next(files, None):
         return with_metadata(with_id_column(table, header), **{_GUESSED: header})
     labels = table["label"].to_pylist() if {"label", "start"} <= set(table.column_names) else [None] * table.num_rows
     ids = arrow_array((str(label or f"row {row}") for row, label in enumerate(labels, 1)), pa.string())
@@ -60,6 +60,24 @@ def with_confirmed_ids(table: pa.Table, ours: Collection[str], what: str, *, qui
         )
         raise MuemoError(f"no column of the {what} ({others}) holds our ids ({listing(ours, 3)}); {remedy}")
     return table
+
+
+def is_bare_array(table: pa.Table) -> bool:
+    """True of a NumPy file's table that has no ids."""
+    return metadata(table).get("layout") == "array" and not first_column(table, ID_HEADERS)
+
+
+def with_ids_in_order(array: pa.Table, other: pa.Table, what: str) -> pa.Table:
+    """A bare array with the ids of another table, whose order is the only one that its rows can be in."""
+    if array.num_rows != other.num_rows:
+        raise MuemoError(
+            f"the array has {count(array.num_rows, 'row')} and no ids, against {other.num_rows:,} in {what}; "
+            "save it as .npz with an array `id`"
+        )
+    log.warning("the array has no ids, so its rows are taken to be in the order of %s", what)
+    for key in reversed([key for key in KEYS if key in other.column_names]):
+        array = array.add_column(0, key, other[key])
+    return with_metadata(array, layout=None)
 
 
 def _better_column(table: pa.Table, header: str, own: list[str | None], ours: Collection[str], what: str) -> str | None:

@@ -23,7 +23,6 @@ ID_HEADERS = (
 LISTENER_NOUNS = ("participant", "listener", "subject", "rater", "respondent", "annotator", "judge", "worker", "user")
 LISTENER_HEADERS = tuple(noun + end for noun in LISTENER_NOUNS for end in ("", "_id", "id", "_name", "_no", "_number"))
 """Headers under which people put who listened or rated, the likeliest first."""
-PARTICIPANT_HEADERS = LISTENER_HEADERS
 
 WORKS = ("artist", "album", "song", "artist_id", "artist_name", "album_id", "song_id", "excerpt", "stimulus")
 """Columns that tie excerpts together, the broadest first."""
@@ -37,11 +36,24 @@ def with_id_column(table: pa.Table, id_column: str | None = None) -> pa.Table:
     if id_column is not None:
         name = need_column(table, id_column)
     else:
-        name = first_column(table, ID_HEADERS) or ""
+        name = likeliest_id(table) or ""
         if not name:
             raise MuemoError(f"no column looks like an id ({listing(table.column_names)}); name one with --id-column")
     ids = table[name].cast(pa.string())
     return set_column(table if name == "song" else table.drop_columns(name), "id", ids)
+
+
+def likeliest_id(table: pa.Table) -> str | None:
+    """The column with the likeliest header, unless it gives numbered files one another's numbers, as row numbers do."""
+    header = first_column(table, ID_HEADERS)
+    files = next((name for name in table.column_names if names_files(table[name])), None)
+    if not header or not files or files == header:
+        return header or files
+    ids = [cell and loose_id(cell) for cell in table[header].cast(pa.string()).to_pylist()]
+    numbers = {cell for cell in ids if cell and cell.isdecimal()}
+    stems = (cell and loose_id(cell).rpartition("/")[2] for cell in table[files].to_pylist()) if numbers else ids
+    swapped = any(stem != own and {stem, own} <= numbers for stem, own in zip(stems, ids, strict=True))
+    return files if swapped and len(table[files].unique()) >= len(set(ids)) else header
 
 
 def names_files(column: pa.ChunkedArray) -> bool:
@@ -108,7 +120,8 @@ def _folded(name: str) -> str:
 
 
 def _bare(name: str) -> str:
-    return _EXTENSION.sub("", _folded(name))
+    """Without its extension, or the `.low` of MTG-Jamendo's smaller copies, such as `948.low.mp3`."""
+    return re.sub(r"(?<=\d)\.low$", "", _EXTENSION.sub("", _folded(name)))
 
 
 def loose_id(name: str) -> str:

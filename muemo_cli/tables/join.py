@@ -38,7 +38,7 @@ def join(left: pa.Table, right: pa.Table, *, keep_unmatched: bool = True) -> pa.
     keys = shared_keys(left, right)
     if not keys:
         raise MuemoError(f"the tables share no key column ({listing(KEYS)}), so their rows cannot be paired")
-    left_rows, right_rows = _pairs(row_keys(left, keys), row_keys(right, keys), keys, keep_unmatched)
+    left_rows, right_rows = _pairs(left, right, keys, keep_unmatched)
     joined = left if left_rows == list(range(left.num_rows)) else left.take(arrow_array(left_rows, pa.int64()))
     partners = right.take(arrow_array(right_rows, pa.int64()))
     columns = dict(zip(joined.column_names, joined.columns, strict=True))
@@ -88,27 +88,38 @@ def sort_by_id(table: pa.Table) -> pa.Table:
 
 
 def _pairs(
-    left: list[Key], right: list[Key], keys: list[str], keep_unmatched: bool
+    left: pa.Table, right: pa.Table, keys: list[str], keep_unmatched: bool
 ) -> tuple[list[int | None], list[int | None]]:
     partners: dict[Key, list[int]] = defaultdict(list)
-    for row, key in enumerate(right):
+    right_keys = row_keys(right, keys)
+    for row, key in enumerate(right_keys):
         partners[key].append(row)
     left_rows: list[int | None] = []
     right_rows: list[int | None] = []
     seen: set[Key] = set()
-    for row, key in enumerate(left):
+    for row, key in enumerate(row_keys(left, keys)):
         matches = partners.get(key, [])
         if len(matches) > 1 and key in seen:
             where = ", ".join(f"{name} {value}" for name, value in zip(keys, key, strict=True))
-            raise MuemoError(f"both tables have several rows for {where}; average one side, or give both the same keys")
+            raise MuemoError(f"both tables have several rows for {where}; {_many_to_many_remedy(left, right)}")
         seen.add(key)
         left_rows += [row] * max(1, len(matches))
         right_rows += matches or [None]
     if keep_unmatched:
-        rest = [row for row, key in enumerate(right) if key not in seen]
+        rest = [row for row, key in enumerate(right_keys) if key not in seen]
         left_rows += [None] * len(rest)
         right_rows += rest
     return left_rows, right_rows
+
+
+def _many_to_many_remedy(left: pa.Table, right: pa.Table) -> str:
+    for table in (right, left):
+        keys = shared_keys(table, table)
+        if len(set(row_keys(table, keys))) < table.num_rows:
+            return repeats_remedy(table, keys)
+    keys = shared_keys(left, right)
+    own = [key for key in KEYS if key not in (*keys, "end") and key in left.column_names + right.column_names]
+    return f"they differ by {listing(own)}: give both the same keys, or average one side"
 
 
 def _combined(name: str, left: pa.ChunkedArray, right: pa.ChunkedArray) -> pa.Array:

@@ -17,7 +17,13 @@ from muemo_cli.tables.columns import (
     set_column,
     without_feature_prefixes,
 )
-from muemo_cli.tables.id_choice import confirmed, with_confirmed_ids, with_provisional_ids
+from muemo_cli.tables.id_choice import (
+    confirmed,
+    is_bare_array,
+    with_confirmed_ids,
+    with_ids_in_order,
+    with_provisional_ids,
+)
 from muemo_cli.tables.ids import ID_HEADERS, LISTENER_HEADERS, match_ids, with_id_column
 from muemo_cli.tables.join import join, repeats_remedy, row_keys, shared_keys
 from muemo_cli.tables.metadata import metadata, with_metadata
@@ -42,14 +48,9 @@ def read_labels(source: TableLike | None, id_column: str | None = None) -> pa.Ta
     """A labels file with its likeliest ids in `id` and its times in seconds; None if there is no file."""
     if source is None:
         return None
-    table = read_table(source, sheet=lambda sheet: _could_be_labels(sheet, id_column))
+    table = read_table(source, sheet=lambda sheet: could_be_labels(sheet, id_column))
     with naming(source, "labels"):
-        return as_labels(table, id_column)
-
-
-def as_labels(table: pa.Table, id_column: str | None) -> pa.Table:
-    """A person's table with its keys under our names, and each row once."""
-    return _distinct(_with_participants(_keyed(with_seconds(table), id_column)))
+        return _distinct(_with_participants(_keyed(with_seconds(table), id_column)))
 
 
 def read_segments(
@@ -106,8 +107,10 @@ def attach_labels(table: pa.Table, labels: pa.Table | None) -> pa.Table:
     """The table with the columns of `labels`, from `read_labels`, beside its own. A label replaces its namesake."""
     if labels is None:
         return table
-    if "id" not in table.column_names:
-        table, labels = _with_own_ids(table, labels)
+    if is_bare_array(table):
+        table, labels = with_ids_in_order(table, labels, "the labels"), confirmed(labels)
+    elif not {"id", "error"} <= set(table.column_names):  # it may be another tool's
+        table = with_id_column(table)
     labels = _with_participants(align_ids(labels, filter(None, table["id"].to_pylist()), what="labels"))
     for key in set(shared_keys(table, labels)) & {"participant", "trial"}:
         labels = align_ids(labels, filter(None, table[key].to_pylist()), what="labels", key=key)
@@ -126,24 +129,11 @@ def attach_labels(table: pa.Table, labels: pa.Table | None) -> pa.Table:
     return with_metadata(joined, labels=named, classes=classes or None)
 
 
-def _could_be_labels(sheet: pa.Table, id_column: str | None) -> bool:
+def could_be_labels(sheet: pa.Table, id_column: str | None = None) -> bool:
     """True of a sheet with ids, and with numbers or classes: not of a list of titles, or of notes."""
     key = find_column(sheet, id_column) if id_column else first_column(sheet, ID_HEADERS)
     others = [sheet[name].drop_null() for name in sheet.column_names if name != key]
     return key is not None and any(is_numeric(one.type) or len(one.unique()) < len(one) for one in others)
-
-
-def _with_own_ids(table: pa.Table, labels: pa.Table) -> tuple[pa.Table, pa.Table]:
-    """Both tables with ids. The rows of a bare array can only be in the order of the labels."""
-    if metadata(table).get("layout") != "array" or first_column(table, ID_HEADERS):
-        return with_id_column(table), labels
-    if table.num_rows != labels.num_rows:
-        raise MuemoError(
-            f"the array has {count(table.num_rows, 'row')} and no ids, and the labels have {labels.num_rows:,}; "
-            "save it as .npz with an array `id`"
-        )
-    log.warning("the array has no ids, so its rows are taken to be in the order of the labels")
-    return table.add_column(0, "id", labels["id"]), confirmed(labels)
 
 
 def _keyed(table: pa.Table, id_column: str | None) -> pa.Table:

@@ -1,13 +1,17 @@
-"""The options that name people's own tables."""
+"""The options that name people's own tables, and those of `select`, `merge` and `show`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from muemo_cli.errors import UsageError
 from muemo_cli.options import Options, option
 
 if TYPE_CHECKING:
     from muemo_cli.tables.read import TableLike
+
+Names = str | Sequence[str] | None
 
 
 @dataclass(kw_only=True)
@@ -41,3 +45,46 @@ class Labelling(OwnIds):
     """Labels to join to the rows."""
 
     labels: "TableLike | None" = option(None, "FILE", "A table of ratings or classes, by id.", kind=Path)
+
+
+@dataclass(kw_only=True)
+class RowChoice(Options):
+    """Which rows to keep, and in what order."""
+
+    where: Names = option(None, "CONDITION", "Keep the rows that meet this. Repeatable.", kind=list[str])
+    sample: int | None = option(None, "N", "Draw this many rows at random, or this many for each --by.", least=1)
+    by: Names = option(None, "COLUMNS", "Draw a --sample for each value of these columns.", kind=str)
+    seed: int = option(0, "N", "Seeds every random choice.", least=0, most=2**31 - 1)
+    sort: Names = option(None, "COLUMNS", "Sort by these, comma-separated; -valence runs from high to low.", kind=str)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.by and self.sample is None:
+            raise UsageError("--by goes with --sample, as in --sample 10 --by quadrant; to order rows, use --sort")
+
+
+@dataclass(kw_only=True)
+class ColumnChoice(Options):
+    """Which columns to keep, and under what names."""
+
+    features: Names = option(None, "GLOBS", "Feature columns, comma-separated: 'audio_*,tempo'.", kind=str)
+    drop: Names = option(None, "GLOBS", "Columns to remove, comma-separated.", kind=str)
+    rename: Mapping[str, str] | Names = option(None, "OLD=NEW", "Columns to rename, comma-separated.", kind=list[str])
+
+    def renames(self) -> dict[str, str]:
+        """The new name for each old one."""
+        from muemo_cli.tables.columns import split_names
+
+        if isinstance(self.rename, Mapping):
+            return dict(self.rename)
+        pairs = [[part.strip() for part in text.split("=")] for text in split_names(self.rename)]
+        if any(len(pair) != 2 or not all(pair) for pair in pairs) or len({pair[0] for pair in pairs}) < len(pairs):
+            raise UsageError("--rename takes old=new, such as energy=arousal, with each old name once")
+        return {pair[0]: pair[1] for pair in pairs}
+
+
+@dataclass(kw_only=True)
+class Merging(Options):
+    """How tables are put together."""
+
+    stack: bool = option(False, None, "Pool separate data sets, with a source column and ids kept apart.")

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypeGuard
 
@@ -17,6 +17,7 @@ from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, plain, set_column
 from muemo_cli.tables.files import PathLike, arrow_reader, is_outdated, unpack
 from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.tables.unread import check_could_be_table
 from muemo_cli.tables.workbook import is_workbook, sheets
 
 
@@ -28,8 +29,12 @@ class ArrowStream(Protocol):
 
 TableLike: TypeAlias = pa.Table | ArrowStream | PathLike
 """A table or data frame, or the path of one; `-` is standard input."""
+SheetTest: TypeAlias = Callable[[pa.Table], bool]
+ColumnPicker: TypeAlias = Callable[[pa.Schema], Sequence[str]]
 
-TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".json", ".xlsx", ".npy", ".npz")
+TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".json", ".xlsx", ".xls", ".ods", ".npy", ".npz")
+_PARQUET = b"PAR1"
+_SIGNATURE_BYTES = 64
 _KNOWN = (*KEYS, *BOOKKEEPING, "valence", "arousal", "energy", "artist", "album", "song")
 
 
@@ -48,12 +53,13 @@ def is_table(source: object) -> TypeGuard[ArrowStream]:
     return hasattr(source, "__arrow_c_stream__") and not one_column
 
 
-def read_table(source: TableLike, *, sheet: Callable[[pa.Table], bool] | None = None) -> pa.Table:
+def read_table(source: TableLike, *, sheet: SheetTest | None = None, keep: ColumnPicker | None = None) -> pa.Table:
     """Read a table from a file, a folder of Parquet parts, standard input (`-`) or a data frame.
 
     Of a workbook, it is the sheet named as in `study.xlsx#Ratings`, or else the first that passes the test `sheet`.
+    Of a Parquet file, only the columns that `keep` names are read.
     """
-    table = read_part(source, sheet)
+    table = read_part(source, sheet, keep)
     if not is_table(source) and (shard := metadata(table).get("shard")) and shard["count"] > 1:
         name = "standard input" if str(source) == "-" else source
         log.warning(
@@ -62,7 +68,7 @@ def read_table(source: TableLike, *, sheet: Callable[[pa.Table], bool] | None = 
     return table
 
 
-def read_part(source: TableLike, sheet: Callable[[pa.Table], bool] | None = None) -> pa.Table:
+def read_part(source: TableLike, sheet: SheetTest | None = None, keep: ColumnPicker | None = None) -> pa.Table:
     """Like `read_table`, for a caller who expects that the table may be one shard of several."""
     if not isinstance(source, str | os.PathLike):
         if not is_table(source):
@@ -77,17 +83,22 @@ def read_part(source: TableLike, sheet: Callable[[pa.Table], bool] | None = None
     if piped and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("expected a table: name a file, or pipe one in, as in `muemo extract clips/ | muemo ...`")
     try:
-        if not piped and path.is_dir():
+        if piped:
+            if not (data := sys.stdin.buffer.read()):
+                raise MuemoError("nothing arrived; the command before this one probably failed")
+            return _tidied(_parse(unpack(data), None, sheet_name, sheet))
+        if path.is_dir():
             return numpy_files.folder_table(path)
-        data = sys.stdin.buffer.read() if piped else path.read_bytes()
-        if piped and not data:
-            raise MuemoError("nothing arrived; the command before this one probably failed")
-        if not piped and is_outdated(path):
+        if is_outdated(path):
             log.warning("%s is from an earlier run; the latest has not finished (--resume goes on with it)", source)
-        data = unpack(data)
-        if numpy_files.is_numpy(data):
-            return _tidied(numpy_files.numpy_table(data, None if piped else path.stem))
-        return _tidied(_sheet(data, sheet_name, sheet) if is_workbook(data) else _parse(data))
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(_SIGNATURE_BYTES)
+            check_could_be_table(start, path.name)  # before a whole video is read
+            if start.startswith(_PARQUET):
+                with pa.OSFile(os.fsencode(path)) as file:
+                    return _tidied(_parquet(file, keep))
+        return _tidied(_parse(unpack(path.read_bytes()), path.stem, sheet_name, sheet))
     except (MuemoError, OSError) as error:
         raise MuemoError(f"{'standard input' if piped else source}: {cause(error)}") from error
 
@@ -97,9 +108,14 @@ def _path_and_sheet(source: PathLike) -> tuple[Path, str | None]:
     return (Path(named[1]), named[2]) if named and not os.path.exists(source) else (Path(source), None)
 
 
-def _parse(data: bytes) -> pa.Table:
-    if data.startswith(b"PAR1"):
-        return _parquet(data)
+def _parse(data: bytes, name: str | None, sheet_name: str | None, suits: SheetTest | None) -> pa.Table:
+    check_could_be_table(data[:_SIGNATURE_BYTES], "")
+    if data.startswith(_PARQUET):
+        return _parquet(arrow_reader(data), None)
+    if numpy_files.is_numpy(data):
+        return numpy_files.numpy_table(data, name)
+    if is_workbook(data):
+        return _sheet(data, sheet_name, suits)
     from muemo_cli.tables.grid import open_grid
     from muemo_cli.tables.layouts import table_of
 
@@ -109,7 +125,7 @@ def _parse(data: bytes) -> pa.Table:
     return table_of(grid)
 
 
-def _sheet(data: bytes, name: str | None, suits: Callable[[pa.Table], bool] | None) -> pa.Table:
+def _sheet(data: bytes, name: str | None, suits: SheetTest | None) -> pa.Table:
     """The sheet of that `name`, or the first that `suits`, or the first with two columns and a row, or the first."""
     from muemo_cli.tables.grid import grid_of_rows
     from muemo_cli.tables.layouts import table_of
@@ -140,11 +156,12 @@ def _is_filled(table: pa.Table) -> bool:
     return table.num_columns > 1 and table.num_rows > 0
 
 
-def _parquet(data: bytes) -> pa.Table:
+def _parquet(stream: pa.NativeFile, keep: ColumnPicker | None) -> pa.Table:
     from pyarrow.parquet import ParquetFile
 
     try:
-        return ParquetFile(arrow_reader(data)).read()
+        file = ParquetFile(stream)
+        return file.read(keep and list(keep(file.schema_arrow)))
     except (pa.ArrowException, OSError) as error:
         raise MuemoError("the Parquet data is damaged or cut off; whatever wrote it did not finish") from error
 

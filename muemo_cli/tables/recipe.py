@@ -1,7 +1,8 @@
 """What `reduce` leaves in a table so that it can be done again inside each fold.
 
 The steps are in the metadata, and the features that they started from are in one struct column. A step that saw the
-labels also leaves a plain column, which outlasts both and so gives away a table that has lost them.
+labels also leaves a plain column, which outlasts both and so gives away a table that has lost them. So does a step
+that changed the features' scale, since their names stay the same.
 """
 
 from collections.abc import Iterable, Mapping
@@ -18,6 +19,7 @@ from muemo_cli.tables.rows import arrange
 
 UNREDUCED = "unreduced"
 SELECTED_ON = "selected_on"
+SCALED_BY = "scaled_by"
 GUIDED = ("filter-correlation", "filter-information", "embedded", "rfe")
 """The methods that look at the labels."""
 
@@ -103,14 +105,17 @@ def unreduced(table: pa.Table) -> pa.Table:
     """The table with its features as they were before any `reduce`. A model with a recipe baked in reads these."""
     if not (before := originals(table)):
         return table
-    gone = {*recipe_of(table).outputs, UNREDUCED}
+    recipe = recipe_of(table)
+    gone = {*recipe.outputs, UNREDUCED, *([SCALED_BY] if recipe.scaled else [])}
     kept = {name: table[name] for name in table.column_names if name not in gone}
     return with_metadata(arrange(pa.table(kept | before)), **metadata(table) | {"recipe": None})
 
 
 def with_recipe(table: pa.Table, recipe: Recipe, before: Mapping[str, pa.ChunkedArray]) -> pa.Table:
     """The table with `recipe`, and with the features that it starts from, in place of any that it had."""
-    table = without(table, [SELECTED_ON, *[UNREDUCED] * _nested(table)])
+    table = without(table, [SELECTED_ON, UNREDUCED] if _nested(table) else [SELECTED_ON])
+    if set(recipe.scaled) & set(recipe.outputs):
+        table = set_column(table, SCALED_BY, pa.repeat(arrow_array(["muemo reduce"])[0], table.num_rows))
     if recipe.guided or recipe.lost:
         table = set_column(
             table, SELECTED_ON, pa.repeat(arrow_array([",".join(recipe.targets) or "labels"])[0], table.num_rows)
@@ -121,6 +126,33 @@ def with_recipe(table: pa.Table, recipe: Recipe, before: Mapping[str, pa.Chunked
         nested = pa.table(dict(before)).to_struct_array()
         table = set_column(table, UNREDUCED, nested)
     return with_metadata(arrange(table), recipe=asdict(recipe) if recipe != Recipe() else None)
+
+
+def without_recipe(table: pa.Table) -> pa.Table:
+    """The table without the columns that `with_recipe` would put back."""
+    own = [SELECTED_ON]
+    if originals(table):
+        own += [UNREDUCED, SCALED_BY] if recipe_of(table).scaled else [UNREDUCED]
+    return without(table, own)
+
+
+def is_scaled(table: pa.Table) -> bool:
+    """True if `reduce` scaled some of the features. After `unreduced`, true only if that cannot be undone."""
+    return find_column(table, SCALED_BY) is not None
+
+
+def check_scaling(table: pa.Table, *, trained_on_scaled: bool) -> None:
+    """Stop unless an `unreduced` table's features are on the scale that a model learnt."""
+    if is_scaled(table) and not trained_on_scaled:
+        raise MuemoError(
+            f"the features were scaled by `reduce` (see {SCALED_BY}), and their own values have since been lost, "
+            "as they are in CSV, R and pandas; give the table from before `reduce`, or keep it as Parquet"
+        )
+    if trained_on_scaled and not is_scaled(table):
+        raise MuemoError(
+            f"the model learnt from features that were already scaled (see {SCALED_BY}), and these are not; "
+            "train it on the table from before `reduce`, with --scale"
+        )
 
 
 def without(table: pa.Table, names: Iterable[str]) -> pa.Table:

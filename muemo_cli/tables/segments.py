@@ -15,21 +15,22 @@ from muemo_cli.tables.options import Timecodes
 from muemo_cli.tables.timecode import RATES, FileTimecode, TimecodeTrack, is_drop_frame, split_label, track_of
 from muemo_cli.tables.times import parse_time
 
-_UNITS = ("", "_time", "time", "_s", "_(s)", "_sec", "_seconds", "_tc", "_timecode")
+_UNITS = ("", "_s", "_(s)", "_[s]", "_sec", "_(sec)", "_secs", "_seconds", "_(seconds)", "_tc", "_timecode")
+_ENDINGS = tuple(time + unit for time in ("", "_time", "time") for unit in _UNITS)
 START_HEADERS = (
-    *(word + unit for word in ("start", "onset", "begin") for unit in _UNITS),
-    "in",
+    *(word + end for word in ("start", "onset", "begin", "in") for end in _ENDINGS),
     "tc_in",
     "timecode_in",
 )
 _END_HEADERS = (
-    *(word + unit for word in ("end", "offset", "stop") for unit in _UNITS),
-    "out",
+    *(word + end for word in ("end", "offset", "stop", "out") for end in _ENDINGS),
     "tc_out",
     "timecode_out",
 )
 _DURATION_HEADERS = tuple(word + unit for word in ("duration", "length") for unit in _UNITS)
 _TIMECODE = re.compile(r"\d\d?[:;]\d\d[:;]\d\d[:;]\d{2,3}")
+_SHORTEST_TAIL = 1.0
+"""A marker within this many seconds of the recording's end marks that end."""
 _PRE_ROLL = 120
 """A timeline starts at a whole hour, after up to this many seconds of leader."""
 
@@ -64,7 +65,7 @@ def with_spans(table: pa.Table, options: Timecodes, own: FileTimecode) -> pa.Tab
         raise MuemoError(f"a segment starts before the recording does, at {options.timecode}; check --timecode")
     table = set_column(table.drop_columns([start, until]), "start", arrow_array(starts, pa.float64()))
     table = set_column(table, "end", arrow_array(ends, pa.float64()))
-    return _without_points(table) if markers else table
+    return _without_points(table, own.length) if markers else table
 
 
 def _marker_end(start: float | None, frames: int, track: TimecodeTrack) -> float | None:
@@ -104,17 +105,19 @@ def _origin(starts: list[str], timecode: str | None, own: FileTimecode, track: T
     return seconds(hour)
 
 
-def _without_points(markers: pa.Table) -> pa.Table:
-    """Markers with no length are left out beside regions. By themselves, each runs to the next."""
+def _without_points(markers: pa.Table, length: float | None) -> pa.Table:
+    """Markers with no length are left out beside regions. By themselves, each runs to the next, or to the end."""
     starts, ends = markers["start"].to_pylist(), markers["end"].to_pylist()
     regions = [end is not None and end != start for start, end in zip(starts, ends, strict=True)]
     if any(regions):
         if not all(regions):
             log.warning("leaving out %s with no length", count(regions.count(False), "marker"))
         return markers.filter(arrow_array(regions))
-    following = dict(pairwise(sorted(set(starts) - {None})))
+    times = sorted(set(starts) - {None})
+    closed = length is not None and bool(times) and length > times[-1] + _SHORTEST_TAIL
+    following = dict(pairwise([*times, length] if closed else times))
     if not following:
         raise MuemoError("it has one marker with no length; mark a region, or add a marker where the segment ends")
-    log.warning("the markers have no length, so each runs to the next, and the last only ends a segment")
+    log.warning("the markers have no length, so each runs to the next%s", "" if closed else "; the last starts none")
     markers = set_column(markers, "end", arrow_array(map(following.get, starts), pa.float64()))
     return markers.filter(markers["end"].is_valid())

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.tables.arrow import arrow_array
-from muemo_cli.tables.columns import float_column, is_numeric, looks_numeric, need_column, numbers
+from muemo_cli.tables.cells import is_number, is_numeric
+from muemo_cli.tables.columns import float_column, need_column, numbers
 
 Condition = Callable[[pa.Table], pa.Array]
 """True, false or null for each row."""
@@ -116,13 +117,14 @@ def _compared(table: pa.Table, name: str, operator: str, values: list[str]) -> p
         raise MuemoError(f"the column {name} cannot be compared with anything")
     if pa.types.is_boolean(kind):
         values = [{"true": "1", "false": "0"}.get(value.lower(), value) for value in values]
-    if operator in _ORDER and not looks_numeric(values[0]) and not is_numeric(kind):
+    if operator in _ORDER and not is_number(values[0]) and not is_numeric(kind):
         return pc.call_function(_ORDER[operator], [table[name].cast(pa.string()), arrow_array(values)[0]])
     if operator in _ORDER or (is_numeric(kind) and operator != "~"):
-        for value in (value for value in values if not looks_numeric(value)):
+        for value in (value for value in values if "," in value or not is_number(value)):
             raise MuemoError(f"{name} holds numbers, so it cannot be compared with '{value}'")
+        limits = [float(value.replace("−", "-")) for value in values]
         column, function = float_column(numbers(table, name)), _ORDER.get(operator, "equal")
-        wanted = arrow_array(map(float, values), kind if pa.types.is_floating(kind) else None).cast(pa.float64())
+        wanted = arrow_array(limits, kind if pa.types.is_floating(kind) else None).cast(pa.float64())
         return reduce(pc.or_kleene, (pc.call_function(function, [column, value]) for value in wanted))
     exact = name == "id"
     texts = {_folded(value, exact) for value in values}

@@ -46,7 +46,8 @@ def sheets(data: bytes) -> Iterator[tuple[str, list[list[str]]]]:
             if rows:
                 yield about.name, rows
     except (CalamineError, BadZipFile, ZlibError, SyntaxError) as error:
-        raise MuemoError(f"this is not a readable workbook ({error})") from error
+        causes = "it is damaged, has a password, or is an archive or document of another kind"
+        raise MuemoError(f"this is not a readable workbook: {causes} ({error})") from error
 
 
 def sheet_rows(data: bytes) -> list[list[str]]:

@@ -1,23 +1,27 @@
-"""Writing tables as Parquet, CSV, TSV or JSON."""
+"""Writing tables as Parquet, CSV, TSV, JSON, Markdown or LaTeX."""
 
-import csv
 import gzip
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
-from types import SimpleNamespace
-from typing import IO, Any
+from typing import IO
 
+import numpy as np
 import pyarrow as pa
 
 from muemo_cli.errors import UsageError, suggestion
+from muemo_cli.tables.arrow import arrow_array, numpy_array
 from muemo_cli.tables.files import PathLike, replacing
 from muemo_cli.tables.metadata import with_metadata
 from muemo_cli.tables.spill import block_rows, release_pages
 
-FORMATS = ("parquet", "csv", "tsv", "json")
+FORMATS = ("parquet", "csv", "tsv", "json", "markdown", "latex")
+_EXTENSIONS = {name: name for name in FORMATS} | {"pq": "parquet", "md": "markdown", "tex": "latex"}
+_MANY_CELLS = 100_000
+"""From here on, Arrow's compute functions are worth their import."""
 _FORMULA = re.compile(r"'*[=+@\t\r-]")
 
 
@@ -28,9 +32,9 @@ def output_format(path: PathLike, format: str | None = None) -> str:
             raise UsageError(f"there is no format '{format}'. {suggestion(format, FORMATS)}")
         return format
     suffix = Path(str(path).lower().removesuffix(".gz")).suffix[1:]
-    if suffix not in (*FORMATS, "pq"):
-        raise UsageError(f"cannot tell a format from the name {path}; use .parquet, .csv, .tsv or .json, or --format")
-    return "parquet" if suffix == "pq" else suffix
+    if suffix not in _EXTENSIONS:
+        raise UsageError(f"cannot tell a format from the name {path}; use .parquet, .csv, .tsv, .json, .md or .tex")
+    return _EXTENSIONS[suffix]
 
 
 def write_table(table: pa.Table, path: PathLike, *, format: str | None = None) -> None:
@@ -50,7 +54,13 @@ def write_stream(table: pa.Table, stream: IO[bytes] | gzip.GzipFile, format: str
         _parquet(with_metadata(table), stream)
         return
     flat = table.select([field.name for field in table.schema if not pa.types.is_struct(field.type)])
-    for text in _json(flat) if format == "json" else _delimited(flat, "," if format == "csv" else "\t"):
+    if format in ("markdown", "latex"):
+        from muemo_cli.tables.typeset import latex, markdown
+
+        texts = latex(flat) if format == "latex" else markdown(flat)
+    else:
+        texts = _json(flat) if format == "json" else _delimited(flat, "," if format == "csv" else "\t")
+    for text in texts:
         stream.write(text.encode())
 
 
@@ -85,30 +95,45 @@ class _Gate:
 
 
 def _batches(table: pa.Table) -> Iterator[pa.RecordBatch]:
-    for batch in table.to_batches(max_chunksize=256):
+    for batch in table.to_batches(max_chunksize=max(256, _MANY_CELLS // max(1, table.num_columns))):
         yield batch
         release_pages()
 
 
 def _delimited(table: pa.Table, delimiter: str) -> Iterator[str]:
-    # Before Python 3.13 only the characters of the line end are quoted, so rows are written with both and then trimmed.
-    trimming = SimpleNamespace(write=lambda line: line.removesuffix("\r\n") + "\n")
-    writer = csv.writer(trimming, delimiter=delimiter, lineterminator="\r\n")
+    needs_quotes = re.compile(f'[{delimiter}"\r\n]').search
+    many = table.num_rows * table.num_columns > _MANY_CELLS
 
-    def lines(rows: Any) -> str:
-        return "".join(map(writer.writerow, rows))
+    def cell(value: object) -> str:
+        if not isinstance(value, str):
+            if value is None or isinstance(value, int | float):
+                return "" if value is None else str(value).lower()
+            value = str(value)
+        elif _FORMULA.match(value):  # a spreadsheet would run it; muemo's reader takes the apostrophe off again
+            value = f"'{value}"
+        return '"' + value.replace('"', '""') + '"' if needs_quotes(value) else value
 
-    yield lines([map(_cell, table.column_names)])
+    yield delimiter.join(map(cell, table.column_names)) + "\n"
     for batch in _batches(table):
-        columns = [c.to_pylist() if pa.types.is_floating(c.type) else map(_cell, c.to_pylist()) for c in batch.columns]
-        yield lines(zip(*columns, strict=True))
+        pieces: list[Iterable[str]] = []
+        for floats, run in groupby(batch.columns, lambda column: many and len(column) and column.type == pa.float64()):
+            same = list(run)
+            pieces += [_joined_floats(same, delimiter)] if floats else [map(cell, one.to_pylist()) for one in same]
+        yield "".join((delimiter.join(row) or '""') + "\n" for row in zip(*pieces, strict=True))
 
 
-def _cell(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe, which muemo's reader takes off again."""
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+def _joined_floats(columns: list[pa.Array], delimiter: str) -> list[str]:
+    """Each row's cells as one text, spelt as Python would, but several times as fast."""
+    import pyarrow.compute as pc
+
+    flat, height = pa.concat_arrays(columns), len(columns[0])
+    values, texts = numpy_array(flat), flat.cast(pa.string())
+    # Arrow writes 1 for 1.0, and turns to exponents at other sizes.
+    unlike = (values == np.trunc(values)) | (np.abs(values) < 1e-4) | (np.abs(values) >= 1e9)
+    if unlike.any():
+        texts = pc.replace_with_mask(texts, arrow_array(unlike), arrow_array(map(repr, values[unlike].tolist())))
+    cells = [texts.slice(start, height) for start in range(0, len(texts), height)]
+    return list(pc.binary_join_element_wise(*cells, arrow_array([delimiter])[0], null_handling="replace").to_pylist())
 
 
 def _json(table: pa.Table) -> Iterator[str]:

@@ -1,10 +1,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from muemo_cli.cli.options import STDIN
 from muemo_cli.cli.output import Output
+from muemo_cli.tables.options import Labelling, Merging
 
 
 def command(
@@ -13,9 +14,8 @@ def command(
         Argument(metavar="TABLE", help="Tables, folders of shards, or - for standard input.", show_default=False),
     ] = None,
     *,
-    stack: Annotated[
-        bool, Option("--stack", help="Pool separate data sets, with a source column and ids kept apart.")
-    ] = False,
+    merging: Merging,
+    labelling: Labelling,
     out: Output,
 ) -> None:
     """Stack shards, join modalities or pool data sets.
@@ -30,4 +30,4 @@ def command(
     """
     from muemo_cli.api.merge import merge
 
-    out.write(merge(tables or [STDIN], stack=stack), piped="parquet")
+    out.write(merge(tables or [STDIN], merging=merging, labelling=labelling), piped="parquet")

@@ -16,11 +16,12 @@ def command(
     features: Features = None,
     out: Output,
 ) -> None:
-    """View a table, a model or a recording's channels, or convert a table.
+    """View a table, a model or any other input, or convert a table.
 
     \b
       muemo show features.parquet
       muemo show features.parquet -o features.csv
+      muemo show scores.parquet --format latex
       muemo show --list-features --features 'audio_chord*'
     """
     from muemo_cli.api import show

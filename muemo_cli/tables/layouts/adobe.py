@@ -7,14 +7,29 @@ import pyarrow as pa
 from muemo_cli.errors import MuemoError
 from muemo_cli.tables.grid import Grid
 from muemo_cli.tables.layouts.markers import marker_table, records, starts_with
+from muemo_cli.tables.timecode import LABEL
 
 
 def read(grid: Grid) -> pa.Table | None:
-    if starts_with(grid, "marker name", "description", "in", "out"):
-        return marker_table((row["marker name"], row["in"], row["out"]) for row in records(grid))
+    if starts_with(grid, "marker name", "description", "in", "out") or _is_translated_premiere(grid):
+        return _premiere([list(row.values()) for row in records(grid)])
     if starts_with(grid, "name", "start", "duration", "time format"):
         return _audition(records(grid))
     return None
+
+
+def _is_translated_premiere(grid: Grid) -> bool:
+    """Its six headers are in the program's language, and a tab ends each line."""
+    times = grid.head[1][2:5] if len(grid.head) > 1 else []
+    shaped = re.fullmatch(r"([^\t]+\t){6}", grid.lines[0]) is not None
+    return shaped and len(times) == 3 and all(map(LABEL.fullmatch, times))
+
+
+def _premiere(rows: list[list[str]]) -> pa.Table:
+    if odd := next((row[2] for row in rows if not LABEL.fullmatch(row[2])), None):
+        remedy = "show the sequence in timecode, without audio time units, and export its markers again"
+        raise MuemoError(f"its times, such as {odd}, are not timecode; {remedy}")
+    return marker_table((row[0], row[2], row[3]) for row in rows)
 
 
 def _audition(rows: list[dict[str, str]]) -> pa.Table:

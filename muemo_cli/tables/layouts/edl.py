@@ -21,7 +21,8 @@ _BLACK = ("BL", "BLK", "BLACK")
 
 
 def read(grid: Grid) -> pa.Table | None:
-    if not re.match(r"\s*(TITLE|FCM):", grid.lines[0]) or not any(map(_EVENT.match, grid.lines)):
+    first = next(filter(str.strip, grid.lines), "")
+    if not (re.match(r"\s*(TITLE|FCM):", first) or _EVENT.match(first)) or not any(map(_EVENT.match, grid.lines)):
         return None
     head, *parts = _EVENT.split("".join(grid.blocks()))
     dropping = re.search(r"FCM: *DROP", head) is not None
@@ -29,9 +30,9 @@ def read(grid: Grid) -> pa.Table | None:
     for reel, start, end, remarks in zip(*[iter(parts)] * 4, strict=True):
         if reel in _BLACK or start == end:  # a dissolve begins with an event of no length
             continue
-        name, frames = _NAME.search(remarks), _MARKER_FRAMES.search(remarks)
+        names, frames = _NAME.findall(remarks), _MARKER_FRAMES.search(remarks)
         start, end = (f"{one[:8]};{one[9:]}" if dropping else one for one in (start, end))
-        markers.append(((name[1] or name[2] or "").strip() if name else reel, start, end))
+        markers.append(("".join(names[-1]).strip() if names else reel, start, end))  # after FROM comes TO
         lengths.append(int(frames[1]) if frames else None)
     table = marker_table(markers)
     return table.append_column("frames", arrow_array(lengths)) if any(lengths) else table

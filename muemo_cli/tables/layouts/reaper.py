@@ -15,9 +15,9 @@ def read(grid: Grid) -> pa.Table | None:
     rows = records(grid)
     if not all(re.fullmatch(r"[RM]\d+", row["#"]) for row in rows):
         return None
-    if rows and re.fullmatch(r"\d+\.\d+\.\d+", rows[0]["start"]):
-        raise MuemoError(
-            f"its times, such as {rows[0]['start']}, are measures and beats; "
-            "set REAPER's ruler to Minutes:Seconds, and export it again"
-        )
+    # Its times are in the units that its ruler showed. Seconds always have decimals.
+    for pattern, units in ((r"\d+\.\d+\.\d+", "measures and beats"), (r"\d+", "samples or frames")):
+        if rows and all(re.fullmatch(pattern, row["start"]) for row in rows):
+            remedy = "set REAPER's ruler to Minutes:Seconds, and export it again"
+            raise MuemoError(f"its times, such as {rows[-1]['start']}, are {units}; {remedy}")
     return marker_table((row["name"], row["start"], row.get("end")) for row in rows)

@@ -11,8 +11,8 @@ from muemo_cli.tables.grid import Grid
 from muemo_cli.tables.layouts.markers import Time, marker_table
 
 _NANOSECONDS = re.compile(r"\d+\.\d{9}")
-_DURATION = 2
-"""Its place in a row of regions or notes: time, value, duration, (level,) label."""
+"""How it writes times and durations, and no other value."""
+_MOST_CELLS = 5
 
 
 def read(grid: Grid) -> pa.Table | None:
@@ -22,14 +22,19 @@ def read(grid: Grid) -> pa.Table | None:
     if first[0] == "FRAME" and first[-1] == "LABEL":
         raise MuemoError("its times are audio frames; export the layer again with times in seconds, or as .svl")
     headed = first[0] == "TIME" and first[-1] == "LABEL"
-    if not headed and not (_NANOSECONDS.fullmatch(first[0]) and len(first) <= _DURATION + 3):
+    if not headed and not (_NANOSECONDS.fullmatch(first[0]) and len(first) <= _MOST_CELLS):
         return None
-    rows = [row for row in grid.rows() if any(row)][headed:]
-    if not headed and len(first) > _DURATION + 1 and not _NANOSECONDS.fullmatch(first[_DURATION]):
-        return None
+    rows = [[cell.strip() for cell in row] for row in grid.rows() if any(row)][headed:]
     if not all(is_number(row[0]) for row in rows):
         return None
-    markers = ((row[-1] if len(row) > 1 else "", row[0], row[_DURATION] if len(row) > 3 else None) for row in rows)
+    if headed:
+        at = first.index("DURATION") if "DURATION" in first else None
+    else:
+        at = next((at for at, cell in enumerate(first) if at and _NANOSECONDS.fullmatch(cell)), None)
+    # A region is time, value, duration, label. Some versions leave an empty label out.
+    markers = (
+        (row[-1] if len(row) > (at or 0) + 1 else "", row[0], row[at] if at and at < len(row) else None) for row in rows
+    )
     return marker_table(markers, until="duration")
 
 
