@@ -29,6 +29,7 @@ COMMANDS = (
 )
 _HOMES = {name.replace("-", "_"): f"api.{name.replace('-', '_')}" for name in COMMANDS} | {
     "list_features": "api.show",
+    "methods": "api.show",
     "read_table": "tables.read",
     "write_table": "tables.write",
     "load_model": "learn.model_file",

@@ -18,13 +18,25 @@ def show(source: TableLike | Model) -> pa.Table:
     That is a table as it is, a model's targets, a recording's streams or channels, a score's instruments, a song's
     lines, a dictionary's categories, an editor's markers, or the inputs in a folder.
     """
-    if isinstance(source, Model):
-        return targets(source)
-    if not isinstance(source, str | os.PathLike):
-        return read_table(source)
-    return targets(load_model(source)) if str(source).lower().endswith(".muemo") else contents(Path(source))
+    opened = _with_model_loaded(source)
+    if isinstance(opened, Model):
+        return targets(opened)
+    return contents(Path(opened)) if isinstance(opened, str | os.PathLike) else read_table(opened)
+
+
+def methods(source: TableLike | Model) -> str:
+    """A methods paragraph for a result or a model, written from its recorded steps, and then whom to cite."""
+    from muemo_cli.report.methods import methods_paragraph
+
+    opened = _with_model_loaded(source)
+    return methods_paragraph(opened if isinstance(opened, Model) else read_table(opened))
 
 
 def list_features(features: Names | None = None) -> pa.Table:
     """The registry: each feature's name, unit, meaning, musical element and family, or those matching some globs."""
     return registry(split_names(features) or ["*"])
+
+
+def _with_model_loaded(source: TableLike | Model) -> TableLike | Model:
+    named = isinstance(source, str | os.PathLike) and str(source).lower().endswith(".muemo")
+    return load_model(str(source)) if named else source

@@ -64,10 +64,16 @@ class RowChoice(Options):
 
 
 @dataclass(kw_only=True)
-class ColumnChoice(Options):
-    """Which columns to keep, and under what names."""
+class FeatureChoice(Options):
+    """Some of the features."""
 
     features: Names = option(None, "GLOBS", "Feature columns, comma-separated: 'audio_*,tempo'.", kind=str)
+
+
+@dataclass(kw_only=True)
+class ColumnChoice(FeatureChoice):
+    """Which columns to keep, and under what names."""
+
     drop: Names = option(None, "GLOBS", "Columns to remove, comma-separated.", kind=str)
     rename: Mapping[str, str] | Names = option(None, "OLD=NEW", "Columns to rename, comma-separated.", kind=list[str])
 

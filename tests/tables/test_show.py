@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 import soundfile
 
-from muemo_cli import MuemoError, merge, select, show
+from muemo_cli import MuemoError, crossval, merge, methods, select, show, write_table
 
 TEXTS = {
     "song.txt": ("Oh, the night\nSo long, so cold\n", {"line": ["Oh, the night", "So long, so cold"]}),
@@ -59,3 +59,12 @@ def test_data_frames(library):
     assert merge(frame(**clips), labels=frame(song_id=[2, 1], valence=[6, 5])).to_pydict() == wanted
     assert merge([frame(**clips), frame(song_id=[2, 1], valence=[6, 5])]).to_pydict() == wanted
     assert select(frame(**wanted), where="valence > 0").to_pydict() == show(frame(**wanted)).to_pydict() == wanted
+
+
+def test_methods_are_written_as_text(shell, tmp_path):
+    x = np.random.default_rng(0).normal(size=(2, 30))
+    scores = crossval(pa.table({"id": range(30), "audio_a": x[0], "valence": x.sum(axis=0)}), learner="ridge", jobs=1)
+    write_table(scores, tmp_path / "scores.parquet")
+    shell("muemo show scores.parquet --methods -o methods.txt")
+    assert (tmp_path / "methods.txt").read_text("utf-8").strip() == methods(scores).strip()
+    assert "ridge" in methods(scores).lower()
