@@ -12,7 +12,7 @@ import numpy as np
 
 import muemo_cli
 from benchmarks.harness import data_folder, print_table
-from benchmarks.physio_signals import DISTURBANCES, RHYTHMS, disturbed, heart
+from benchmarks.physio_signals import DISTURBANCES, DRIFTS, RHYTHMS, disturbed, drift, heart
 from muemo_cli.arrays import Array
 from muemo_cli.features.physio.breathing import Breathing
 from muemo_cli.features.physio.features import BANDS
@@ -124,6 +124,12 @@ def wrist(data: Path) -> list[object]:
     return [len(rows), sum(row["physio_heart_rate"] is None for row in rows), len(errors), float(np.nanmean(errors))]
 
 
+def dead_share(kind: str, role: str, seconds: int, rng: np.random.Generator) -> float:
+    """The share of 40 windows that are null, in recordings of this length from a sensor that only drifts."""
+    rates = [ours(drift(kind, role, seconds, RATE, rng), role) for _ in range(40 * WINDOW // seconds)]
+    return float(np.isnan(rates).mean())
+
+
 def cell(cases: list[tuple[Array, Array]], role: str) -> str:
     """Our mean absolute error, with the number of windows left null, and then NeuroKit2's."""
     texts = []
@@ -156,6 +162,11 @@ def main() -> None:
         pulses, ecgs = ([(one[at], windowed_rate(one[0], 4)) for one in hearts] for at in (1, 2))
         rows.append([rhythm, cell(pulses, "ppg"), cell(ecgs, "ecg")])
     print_table("Simulated rhythms: muemo / NeuroKit2", ["rhythm", "ppg", "ecg"], rows)
+    cases = [(role, seconds) for role in COLUMNS for seconds in (60, 600)]
+    rows = [[kind, *(dead_share(kind, *case, rng) for case in cases)] for kind in DRIFTS]
+    print_table(
+        "Dead sensors: windows left null", ["drift", *(f"{role}, {seconds} s" for role, seconds in cases)], rows
+    )
     print_table("HKU956 wrist pulse", ["records", "null", "compared", "mean absolute error"], [wrist(data)])
     agreement = {"raw": facial_emg(data, (2, 3)), "processed": facial_emg(data, (4, 5))}
     rows = [[name, *own.values()] for name, own in agreement.items()]

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,27 +26,49 @@ def simulated(items: int, raters: int) -> pa.Table:
     return pa.table({"id": item, "rater": rater, "valence": values.round(1)})
 
 
-def main() -> None:
+def traces(pieces: int) -> pa.Table:
+    """Twenty raters of each piece, with a sample a second for a minute."""
+    piece, rater, time = np.unravel_index(np.arange(pieces * 20 * 60), (pieces, 20, 60))
+    values = np.sin(time / 9 + piece) + np.random.default_rng(0).normal(0, 0.5, len(time))
+    return pa.table({"id": piece, "rater": 20 * piece + rater, "time": time, "valence": values.round(2)})
+
+
+def gorilla(items: int, raters: int) -> pa.Table:
+    table = simulated(items, raters).rename_columns(["clip", "Participant Private ID", "Response"])
+    kinds = pa.array(["response_slider_endValue"] * table.num_rows)
+    return table.append_column("Zone Type", kinds).add_column(0, "Event Index", table["clip"])
+
+
+def beside_pingouin(path: Path) -> None:
+    rows, peer = [], PEER.replace("PATH", repr(str(path)))
+    (script := path.with_name("peer.py")).write_text(peer)
+    for items, raters in ((500, 20), (20_000, 50)):
+        write_table(simulated(items, raters), path)
+        ours = command_cost(f"{MUEMO} ratings {path} --result reliability", repeats=2)
+        theirs = command_cost(f"{sys.executable} {script}", repeats=2)
+        inside = best_seconds(lambda: ratings(path, result="reliability")), best_seconds(lambda: exec(peer))
+        sizes = [round(cost.megabytes) for cost in (ours, theirs)]
+        rows.append([f"{items:,} x {raters}, shell", ours.wall, theirs.wall, theirs.wall / ours.wall, *sizes])
+        rows.append([f"{items:,} x {raters}, Python", *inside, inside[1] / inside[0], "", ""])
+    header = ["items x raters", "muemo s", "pingouin s", "times faster", "muemo MB", "pingouin MB"]
+    print_table("Reliability of a complete table, from its CSV file", header, rows)
+
+
+def other_layouts(path: Path) -> None:
     rows = []
+    for size in (1, 10):
+        for name, table, window in (("traces", traces(100 * size), 4), ("Gorilla", gorilla(100, 50 * size), None)):
+            write_table(table, path)
+            cost = command_cost(f"{MUEMO} ratings {path}" + (f" --window {window}" if window else ""))
+            inside = best_seconds(partial(ratings, path, window=window), repeats=1)
+            rows.append([name, f"{table.num_rows:,}", cost.wall, inside, round(cost.megabytes)])
+    print_table("Labels from other layouts", ["layout", "rows", "shell s", "Python s", "MB"], rows)
+
+
+def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        path, script = Path(scratch) / "ratings.csv", Path(scratch) / "peer.py"
-        script.write_text(PEER.replace("PATH", repr(str(path))))
-        for items, raters in ((500, 20), (20_000, 50)):
-            write_table(simulated(items, raters), path)
-            ours = command_cost(f"{MUEMO} ratings {path} --result reliability")
-            theirs = command_cost(f"{sys.executable} {script}")
-            inside = best_seconds(lambda: ratings(path, result="reliability"), repeats=2)
-            sizes = [round(cost.megabytes) for cost in (ours, theirs)]
-            rows.append([f"{items:,} x {raters}", inside, ours.cpu, theirs.cpu, *sizes])
-    header = [
-        "items x raters",
-        "muemo, Python (s)",
-        "muemo, shell (CPU s)",
-        "pingouin (CPU s)",
-        "muemo MB",
-        "pingouin MB",
-    ]
-    print_table("Reliability of a complete table", header, rows)
+        beside_pingouin(Path(scratch) / "ratings.csv")
+        other_layouts(Path(scratch) / "ratings.csv")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from muemo_cli.arrays import Array
 from muemo_cli.errors import listing
 from muemo_cli.messages import log
 from muemo_cli.tables.arrow import numpy_array
-from muemo_cli.tables.cells import holds_numbers
+from muemo_cli.tables.cells import holds_numbers, is_numeric
 from muemo_cli.tables.columns import (
     BOOKKEEPING,
     first_column,
@@ -22,6 +22,8 @@ from muemo_cli.tables.ids import ID_HEADERS, LISTENER_HEADERS, loose_id, names_f
 RATER_HEADERS = tuple(sorted(LISTENER_HEADERS, key=lambda header: not header.startswith("rater")))
 _NOT_SCALES = (*BOOKKEEPING, *ID_HEADERS, *RATER_HEADERS, "start", "end", "age", "gender", "sex", "fold")
 _NOT_SCALES += ("trial", "order", "block", "session", "time", "timestamp", "duration", "rt", "response_time")
+_GLANCE = 50_000
+"""The first rows of a long table, which mostly show already that a column varies."""
 
 
 class Coded(NamedTuple):
@@ -40,44 +42,54 @@ def item_column(table: pa.Table, id_column: str | None) -> str | None:
         return need_column(table, id_column)
     found = [name for header in ID_HEADERS if (name := first_column(table, [header]))]
     repeating = (name for name in found if len(table[name].drop_null().unique()) < len(table[name].drop_null()))
-    usual = next(repeating, found[0] if found else None)
+    usual = next(repeating, found[0]) if len(found) > 1 else next(iter(found), None)
     files = next((name for name in table.column_names if names_files(table[name])), None)
     return usual if not files or (usual and is_constant_within(coded(table[usual]).codes, table[files])) else files
 
 
 def coded(column: pa.ChunkedArray) -> Coded:
     """A column's values as text, in order of first appearance."""
-    encoded = pc.dictionary_encode(column.cast(pa.string()).combine_chunks())
-    return Coded(np.nan_to_num(numpy_array(encoded.indices), nan=-1).astype(np.int64), encoded.dictionary.to_pylist())
+    encoded = pc.dictionary_encode((column if is_numeric(column.type) else column.cast(pa.string())).combine_chunks())
+    codes = numpy_array(encoded.indices)
+    codes = np.nan_to_num(codes, nan=-1) if encoded.null_count else codes
+    return Coded(codes.astype(np.int64), encoded.dictionary.cast(pa.string()).to_pylist())
 
 
-def coded_ids(column: pa.ChunkedArray, beside: Coded | None = None, *, quiet: bool = False) -> Coded:
-    """Like `coded`, but `001`, `1` and `001.WAV` are one id, under its commonest spelling.
+def same_ids(names: list[str]) -> list[list[int]]:
+    """The places of the names that spell one id in several ways, as `001`, `1` and `001.WAV` do."""
+    loose = [name if name.isdecimal() and name[0] != "0" else loose_id(name) for name in names]
+    spellings: dict[str, list[int]] = {}
+    for code, name in enumerate(loose) if len(set(loose)) < len(loose) else ():
+        spellings.setdefault(name, []).append(code)
+    return [same for same in spellings.values() if len(same) > 1]
+
+
+def with_one_spelling(ids: Coded, same: list[list[int]], beside: Coded | None = None, *, quiet: bool = False) -> Coded:
+    """With each group of `same_ids` under its commonest spelling.
 
     They stay apart if some value of `beside` (a rater, for items) has both, since that person then met two items.
     """
-    codes, names = coded(column)
+    if not same:
+        return ids
+    codes, names = ids
     uses = np.bincount(codes[codes >= 0], minlength=len(names))
-    spellings: dict[str, list[int]] = {}
-    for code in np.argsort(-uses, kind="stable"):
-        spellings.setdefault(loose_id(names[code]), []).append(code)
-    meant = np.arange(len(names))
-    merged = []
-    for same in (same for same in spellings.values() if len(same) > 1):
-        rows = np.isin(codes, same)
-        if beside is None or len(set(zip(beside.codes[rows], codes[rows], strict=True))) == len(
-            set(beside.codes[rows])
-        ):
-            meant[same] = same[0]
-            merged.append(" = ".join(names[code] for code in same))
+    meant, merged = np.arange(len(names)), []
+    for group in (sorted(group, key=lambda code: -uses[code]) for group in same):
+        rows = np.isin(codes, group)
+        if beside and len(set(zip(beside.codes[rows], codes[rows], strict=True))) > len(set(beside.codes[rows])):
+            continue
+        meant[group] = group[0]
+        merged.append(" = ".join(names[code] for code in group))
     if merged and not quiet:
         log.warning("taking different spellings as one: %s", listing(merged, 3))
-    kept, renumbered = np.unique(meant, return_inverse=True)
-    return Coded(np.append(renumbered, -1)[codes], [names[code] for code in kept])
+    kept, places = np.unique(meant, return_inverse=True)
+    return Coded(np.append(places, -1)[codes], [names[code] for code in kept])
 
 
 def is_constant_within(codes: Array, column: pa.ChunkedArray) -> bool:
     """True if the rows with one code never have two values in `column`."""
+    if len(codes) > _GLANCE and not is_constant_within(codes[:_GLANCE], column[:_GLANCE]):
+        return False
     values = coded(column).codes
     known = (codes >= 0) & (values >= 0)
     codes, values = codes[known], values[known]

@@ -34,10 +34,10 @@ def rater_agreement(panel: Panel, size: int) -> RaterAgreement:
     is the panel's own robust SD, or the sampling error of that rater's r if that is more. One who gives every item
     the same rating, where the others' typical r is 0.3 or more, disagrees too.
     """
-    shared = panel.take(np.bincount(panel.items)[panel.items] > 1)
+    shared = panel.shared()
     items, raters, own = shared.items, shared.raters, shared.values
     assert raters is not None
-    others = (np.bincount(items, own)[items] - own) / (np.bincount(items)[items] - 1)
+    others = (np.bincount(items, own)[items] - own) / (shared.counts - 1)[items]
     a, b = centred_by(raters, own), centred_by(raters, others)
     n, own_squares = np.bincount(raters, minlength=size), np.bincount(raters, a * a, size)
     r = ratio(np.bincount(raters, a * b, size), np.sqrt(own_squares * np.bincount(raters, b * b, size)))

@@ -7,10 +7,12 @@ need not have rated every item. With a complete table they equal the usual formu
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy.special import fdtri
 
 from muemo_cli.arrays import Array, ratio
 from muemo_cli.raters.panel import Panel, centred_by, means_by
+from muemo_cli.tables.arrow import arrow_array, numpy_array
 
 
 class Reliability(NamedTuple):
@@ -38,7 +40,7 @@ class Reliability(NamedTuple):
 def reliability(panel: Panel) -> Reliability:
     """Every measure that the ratings allow: they need two items, one of them with two ratings."""
     panel = panel.compact()
-    counts = np.bincount(panel.items)
+    counts = panel.counts
     if len(counts) < 2 or counts.max() < 2:
         return Reliability()
     found = _one_way(panel, counts) | _two_way(panel, counts)
@@ -52,23 +54,26 @@ def reliability(panel: Panel) -> Reliability:
 
 def krippendorff(panel: Panel, level: str) -> float:
     """Krippendorff's alpha for `interval`, `ordinal` or `nominal` values: 1 - observed / expected disagreement."""
-    panel = panel.take(np.bincount(panel.items)[panel.items] > 1).compact()
-    if not len(panel.values):
+    panel = panel.shared()
+    total, sizes = len(panel.values), panel.counts
+    if not total:
         return np.nan
-    _, codes, tallies = np.unique(panel.values, return_inverse=True, return_counts=True)
-    # Krippendorff's ordinal distance between two values is the difference of their mid-ranks.
-    values = {"interval": panel.values, "ordinal": (tallies.cumsum() - tallies / 2)[codes], "nominal": codes}[level]
-
-    def disagreement(units: Array) -> float:
-        sizes = np.bincount(units)
-        if level == "nominal":
-            cells, alike = np.unique(units * len(tallies) + values, return_counts=True)
-            distances = sizes**2 - np.bincount(cells // len(tallies), alike**2)
-        else:
-            distances = 2 * sizes * np.bincount(units, centred_by(units, values) ** 2)
-        return float((distances / (sizes - 1)).sum())
-
-    return float(1 - ratio(disagreement(panel.items), disagreement(np.zeros_like(panel.items))))
+    if level != "interval":
+        encoded = pc.dictionary_encode(arrow_array(panel.values + 0.0))  # adding 0 makes -0 and 0 one value
+        codes = numpy_array(encoded.indices)
+        tallies = np.bincount(codes)
+    if level == "nominal":
+        cells, alike = np.unique(panel.items * len(tallies) + codes, return_counts=True)
+        observed = sizes**2 - np.bincount(cells // len(tallies), alike**2)
+        expected = total**2 - (tallies**2).sum()
+    else:
+        if level == "ordinal":  # the distance between two values is the difference of their mid-ranks
+            order = np.argsort(numpy_array(encoded.dictionary))
+            ranks = (tallies[order].cumsum() - tallies[order] / 2)[np.argsort(order)]
+            panel = Panel(panel.items, None, ranks[codes])
+        observed = sizes * np.bincount(panel.items, panel.deviations**2)
+        expected = total * _squares(centred_by(None, panel.values))
+    return float(1 - ratio((observed / np.maximum(sizes - 1, 1)).sum(), expected / (total - 1)))
 
 
 def _one_way(panel: Panel, counts: Array) -> dict[str, Array]:
@@ -77,9 +82,9 @@ def _one_way(panel: Panel, counts: Array) -> dict[str, Array]:
     With unequal counts, the variances use their usual weighted mean `k`, and ICC(1,k) their harmonic mean.
     """
     total, n = counts.sum(), len(counts)
-    squares = _squares_within(panel.items, panel.values)
+    squares = _squares(panel.deviations)
     within = squares / (total - n)
-    between = (_squares_within(np.zeros_like(panel.items), panel.values) - squares) / (n - 1)
+    between = (_squares(centred_by(None, panel.values)) - squares) / (n - 1)
     k = (total - (counts**2).sum() / total) / (n - 1)
     factors = {"icc1": 1, "icc1_low": fdtri(n - 1, total - n, 0.975), "icc1_high": fdtri(n - 1, total - n, 0.025)}
     found = {name: ratio(between / f - within, between / f + (k - 1) * within) for name, f in factors.items()}
@@ -92,15 +97,15 @@ def _two_way(panel: Panel, counts: Array) -> dict[str, Array]:
     if panel.raters is None:
         return {}
     total, n, k = len(panel.values), len(counts), panel.raters.max() + 1
-    residual, islands = _additive_fit(panel.items, panel.raters, panel.values)
+    residual, islands = _additive_fit(panel.items, panel.raters, panel.deviations)
     if min(total - n - k + islands, n - islands, k - islands) < 1:
         return {}
     noise = residual / (total - n - k + islands)
-    item = (_squares_within(panel.raters, panel.values) - residual - (n - islands) * noise) / (total - k)
-    rater = (_squares_within(panel.items, panel.values) - residual - (k - islands) * noise) / (total - n)
+    item = (_squares(centred_by(panel.raters, panel.values)) - residual - (n - islands) * noise) / (total - k)
+    rater = (_squares(panel.deviations) - residual - (k - islands) * noise) / (total - n)
     per_rating = (1 / counts).mean()
     # Raters' offsets move the means apart only as far as the items had different raters.
-    unshared = ((1 / counts).sum() - (np.bincount(panel.raters, 1 / counts[panel.items]) ** 2).sum() / n) / (n - 1)
+    unshared = ((1 / counts).sum() - (np.bincount(panel.raters, (1 / counts)[panel.items]) ** 2).sum() / n) / (n - 1)
     noise_in_means = noise * per_rating + rater * unshared
     if islands > 1:
         # Where panels share no item, the fit takes what differs between their items for the raters' offsets. So the
@@ -114,30 +119,29 @@ def _two_way(panel: Panel, counts: Array) -> dict[str, Array]:
     }
 
 
-def _additive_fit(items: Array, raters: Array, values: Array) -> tuple[float, int]:
+def _additive_fit(items: Array, raters: Array, centred: Array) -> tuple[float, int]:
     """The sum of squares that item and rater effects leave, and the number of panels that share no item or rater."""
     n, k = items.max() + 1, raters.max() + 1
-    centred = centred_by(items, values)
-    if len(values) == n * k:
-        return _squares_within(raters, centred), 1
+    if len(centred) == n * k:
+        return _squares(centred_by(raters, centred)), 1
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
     from scipy.sparse.linalg import lsqr
 
     columns = np.concatenate([items, n + raters])
-    design = csr_array((np.bincount(columns)[columns] ** -0.5, (np.tile(np.arange(len(values)), 2), columns)))
+    design = csr_array((np.bincount(columns)[columns] ** -0.5, (np.tile(np.arange(len(centred)), 2), columns)))
     effects = lsqr(design, centred, atol=1e-12, btol=1e-12)[0]
-    links = csr_array((np.ones(len(values)), (items, n + raters)), shape=(n + k, n + k))
-    return float(((centred - design @ effects) ** 2).sum()), connected_components(links, directed=False)[0]
+    links = csr_array((np.ones(len(centred)), (items, n + raters)), shape=(n + k, n + k))
+    return _squares(centred - design @ effects), connected_components(links, directed=False)[0]
 
 
-def _squares_within(codes: Array, values: Array) -> float:
-    return float((centred_by(codes, values) ** 2).sum())
+def _squares(values: Array) -> float:
+    return float(np.einsum("i,i", values, values))
 
 
 def _variance_of_means(panel: Panel) -> float:
     means = means_by(panel.items, panel.values)
-    return _squares_within(np.zeros(len(means), int), means) / (len(means) - 1)
+    return _squares(centred_by(None, means)) / (len(means) - 1)
 
 
 def _ceiling(panel: Panel, noise_in_means: float) -> Array:

@@ -15,15 +15,17 @@ from muemo_cli.raters.coding import (
     RATER_HEADERS,
     Coded,
     coded,
-    coded_ids,
     is_constant_within,
     item_column,
     numeric_columns,
+    same_ids,
+    with_one_spelling,
 )
 from muemo_cli.raters.layouts import recognised
 from muemo_cli.raters.layouts.export import Export, NoAnswers, time_header
 from muemo_cli.raters.long_form import lengthened
 from muemo_cli.raters.options import RatingsColumns
+from muemo_cli.raters.panel import renumbered
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import Names, first_column, need_column, plain, set_column, spellings, split_names
 from muemo_cli.tables.combine import concatenated
@@ -56,7 +58,7 @@ class Responses:
     def pairs(self) -> int:
         """The number of different pairs of item and rater."""
         who = self.raters.codes if self.raters else 0
-        return len(np.unique(who * len(self.items.names) + self.items.codes))
+        return len(renumbered(who * len(self.items.names) + self.items.codes)[0])
 
     def scales_and_facts(self, target: Names | None, time: str | None) -> tuple[list[str], pa.Table]:
         """The columns of ratings, and a row per item with its id and whatever else describes it."""
@@ -73,8 +75,9 @@ class Responses:
     def _usual_scales(self, others: list[str], facts: list[str]) -> list[str]:
         """The numeric columns, except those that describe the item or the rater."""
         names = numeric_columns(self.table.select(others))
-        if self.raters and self.pairs() > len(self.raters.names):
-            names = [name for name in names if not is_constant_within(self.raters.codes, self.table[name])]
+        personal = [name for name in names if self.raters and is_constant_within(self.raters.codes, self.table[name])]
+        if personal and self.raters and self.pairs() > len(self.raters.names):
+            names = [name for name in names if name not in personal]
         if not names:
             raise MuemoError(f"no column holds ratings ({listing(others)}); name them with --target")
         return [name for name in names if name not in facts] or names
@@ -141,9 +144,11 @@ def _responses(item: str, rater: str | None, table: pa.Table, exports: Sequence[
         raise MuemoError("it has no rows")
     if rater and table[rater].null_count:
         raise MuemoError(f"column '{rater}' is empty in {count(table[rater].null_count, 'row')}; fill or remove them")
-    raters = coded_ids(table[rater], coded_ids(table[item], quiet=True)) if rater else None
+    items, raters = coded(table[item]), coded(table[rater]) if rater else None
+    same = same_ids(items.names)
+    raters = raters and with_one_spelling(raters, same_ids(raters.names), with_one_spelling(items, same, quiet=True))
     scales = list(dict.fromkeys(name for export in exports for name in export.scales))
-    return Responses(table, item, rater, coded_ids(table[item], raters), raters, scales)
+    return Responses(table, item, rater, with_one_spelling(items, same, raters), raters, scales)
 
 
 def item_facts(table: pa.Table, items: Coded, names: list[str]) -> pa.Table:
@@ -155,10 +160,10 @@ def item_facts(table: pa.Table, items: Coded, names: list[str]) -> pa.Table:
             continue
         if pa.types.is_string(column.type):
             column = pa.chunked_array([arrow_array(spellings(table, name), pa.string())])
-        known = np.flatnonzero(coded(column).codes >= 0)
-        row = np.full(len(items.names), -1)
-        row[items.codes[known]] = known
         if is_constant_within(items.codes, column):
+            known = np.flatnonzero(coded(column).codes >= 0)
+            row = np.full(len(items.names), -1)
+            row[items.codes[known]] = known
             columns[name] = column.take(arrow_array(row, mask=row < 0))
         elif plain(name) in WORKS:
             log.warning("leaving out '%s', which differs between rows of one item; folds will not follow it", name)

@@ -10,7 +10,7 @@ from muemo_cli.messages import count, log
 from muemo_cli.raters.coding import coded
 from muemo_cli.raters.options import RatingsResult
 from muemo_cli.raters.outliers import rater_agreement
-from muemo_cli.raters.panel import Panel, summarise
+from muemo_cli.raters.panel import Panel, renumbered, summarise
 from muemo_cli.raters.reliability import reliability
 from muemo_cli.raters.scales import ScaleRatings
 from muemo_cli.tables.arrow import arrow_array
@@ -69,8 +69,8 @@ def reliability_table(rated: ScaleRatings, by: str | None) -> pa.Table:
 
 
 def _reliability_row(name: str, panel: Panel) -> dict[str, object]:
-    raters = None if panel.raters is None else len(np.unique(panel.raters))
-    sizes = {"items": len(np.unique(panel.items)), "raters": raters, "ratings": len(panel.values)}
+    raters = None if panel.raters is None else len(renumbered(panel.raters)[0])
+    sizes = {"items": len(renumbered(panel.items)[0]), "raters": raters, "ratings": len(panel.values)}
     return {"target": name} | sizes | reliability(panel)._asdict()
 
 

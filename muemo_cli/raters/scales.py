@@ -74,11 +74,11 @@ def scale_ratings(responses: Responses, columns: RatingsColumns, cuts: Cuts, seg
 
 def _refuse_missing_codes(scales: list[str], values: Array) -> None:
     for name, column in zip(scales, values.T, strict=True):
-        coded = np.isin(column, _MISSING_CODES)
-        rest = column[~coded & np.isfinite(column)]
-        if coded.any() and len(rest) and _USUAL_SCALES[0] <= rest.min() <= rest.max() <= _USUAL_SCALES[1]:
+        outside = (column < _USUAL_SCALES[0]) | (column > _USUAL_SCALES[1])
+        if outside.any() and np.isin(column[outside], _MISSING_CODES).all() and np.isfinite(column[~outside]).any():
+            low, high = np.nanmin(column[~outside]), np.nanmax(column[~outside])
             raise MuemoError(
-                f"'{name}' has {column[coded][0]:g} among ratings of {rest.min():g} to {rest.max():g}; "
+                f"'{name}' has {column[outside][0]:g} among ratings of {low:g} to {high:g}; "
                 "if that stands for no answer, leave those cells empty"
             )
 
