@@ -48,7 +48,7 @@ class Song:
     def lines(self) -> list[str]:
         """The lines, each as often as it has timestamps."""
         stamps = self.sheet.stamps
-        if "".join(stamps).count("[") == len(stamps) - stamps.count(""):
+        if not any(stamps) or "".join(stamps).count("[") == len(stamps) - stamps.count(""):
             return self.sheet.lines
         return [line for _, line in self.timed()]
 

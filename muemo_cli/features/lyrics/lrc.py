@@ -27,7 +27,7 @@ _TAG = re.compile(
 )
 _TAG_NAMES = {"title": "ti", "artist": "ar"}
 _JSON_LINE = re.compile(r'^\{"t":.*', re.MULTILINE)
-_BREAK = re.compile(r"\r\n?|[\v\f\x85\u2028\u2029]|<br ?/?>|(?:\\r)?\\n", re.IGNORECASE)
+_WRITTEN_BREAK = re.compile(r"<br ?/?>|(?:\\r)?\\n", re.IGNORECASE)
 _INVISIBLE = re.compile("[\ufeff\u200b-\u200f\u2060\xad\x1a]")
 _ENTITY = re.compile(r"&#?\w{1,8};")
 _SHORT_PIECE = 12
@@ -100,13 +100,13 @@ def _unescaped(text: str) -> str:
     """Without what web pages and databases leave in downloaded text."""
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    text = text.replace("\r\n", "\n")
     if "\\" in text:
         text = text.replace("\\'", "'").replace('\\"', '"')
     if not text.isascii():
         text = _INVISIBLE.sub("", text)
-    if not text.isascii() or "\r" in text or "<" in text or "\\" in text:
-        text = _BREAK.sub("\n", text)
+    if "<" in text or "\\" in text:
+        text = _WRITTEN_BREAK.sub("\n", text)
+    text = "\n".join(text.splitlines())
     return _JSON_LINE.sub("", text) if "{" in text else text
 
 
