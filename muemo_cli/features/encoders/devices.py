@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from hashlib import sha256
 from multiprocessing.connection import Client
 from pathlib import Path
@@ -26,6 +27,7 @@ from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.encoders import server
 from muemo_cli.features.encoders.encoder import Encoder
+from muemo_cli.features.encoders.network import Network
 
 Run = Callable[[Mapping[str, Array]], Array]
 """What `Network` does, wherever it is."""
@@ -36,13 +38,11 @@ def gpus() -> list[str]:
     return [f"cuda:{number}" for number in range(torch.cuda.device_count())]
 
 
-def runner(encoder: Encoder, folder: Path) -> Run:
-    """The encoder, loaded on the GPUs if there are any."""
+def start_loading(encoder: Encoder, folder: Path) -> Callable[[], Run]:
+    """A function that gives the loaded encoder: on the GPUs if there are any, where it loads in the meantime."""
     if devices := gpus():
-        return Served(encoder, folder, devices)
-    from muemo_cli.features.encoders.network import Network
-
-    return Network(encoder, folder)
+        return Served(encoder, folder, devices).loaded
+    return partial(Network, encoder, folder)
 
 
 class Served:
@@ -52,7 +52,11 @@ class Served:
         self._encoder, self._folder, self._devices = encoder, folder, devices
         self._process: subprocess.Popen[bytes] | None = None
         self._connect()
-        self({})  # so that a model that cannot be loaded is one error, before any work
+
+    def loaded(self) -> "Served":
+        """Waits for the weights, so that a model that cannot be loaded is one error, before any work."""
+        self({})
+        return self
 
     def __call__(self, inputs: Mapping[str, Array]) -> Array:
         request = save(dict(inputs))

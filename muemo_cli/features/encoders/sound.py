@@ -13,7 +13,7 @@ from muemo_cli.errors import MuemoError
 from muemo_cli.features.audio.clip import Clip
 from muemo_cli.features.audio.sets import FeatureSet
 from muemo_cli.features.encoders import hub
-from muemo_cli.features.encoders.devices import runner
+from muemo_cli.features.encoders.devices import start_loading
 from muemo_cli.features.encoders.encoder import Encoder, kind_of
 from muemo_cli.features.encoders.network import POOLING, loading, model_config, single_threaded
 from muemo_cli.tables.registry import Feature
@@ -64,6 +64,7 @@ class _SoundModel:
         if kind_of(encoder) != "audio":
             raise MuemoError(f"{encoder.name} has no audio processor; a text encoder goes with `muemo extract-lyrics`")
         folder = hub.folder_of(encoder.name, encoder.revision, with_code=encoder.trusted)
+        loaded = start_loading(encoder, folder)
         with loading(encoder):
             self._config = model_config(encoder, folder)
             self._processor = transformers.AutoFeatureExtractor.from_pretrained(
@@ -75,7 +76,7 @@ class _SoundModel:
         self._family = FAMILIES[known[0]]
         self.window = float(self._family.window(self._processor))
         self.width = self._config.projection_dim if self._config.model_type == "clap" else self._config.hidden_size
-        self._run = runner(encoder, folder)
+        self._run = loaded()
 
     def embed(self, clip: Clip) -> Array:
         """The mean of the clip's windows, each weighing its length."""

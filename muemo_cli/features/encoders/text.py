@@ -11,7 +11,7 @@ import transformers
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.encoders import hub
-from muemo_cli.features.encoders.devices import runner
+from muemo_cli.features.encoders.devices import start_loading
 from muemo_cli.features.encoders.encoder import Encoder, kind_of
 from muemo_cli.features.encoders.network import POOLING, loading, model_config, single_threaded
 
@@ -36,6 +36,7 @@ class _TextModel:
         if kind_of(encoder) != "lyrics":
             raise MuemoError(f"{encoder.name} does not encode text; an audio encoder goes with `muemo extract-audio`")
         folder = hub.folder_of(encoder.name, encoder.revision, with_code=encoder.trusted)
+        loaded = start_loading(encoder, folder)
         with loading(encoder):
             config = model_config(encoder, folder)
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=encoder.trusted)
@@ -48,7 +49,7 @@ class _TextModel:
             raise MuemoError(f"{encoder.name} has no vocabulary; save its tokenizer in the same folder")
         self._normalises = normalises and not encoder.layers
         self.columns = encoder.columns("lyrics", config.hidden_size)
-        self._run = runner(encoder, folder)
+        self._run = loaded()
 
     def embed(self, texts: Sequence[str]) -> Array:
         """A row for each text: the mean of its parts, each weighing its tokens. NaN if it is empty or unreadable."""
