@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from muemo_cli.batch.options import BatchOptions
-from muemo_cli.batch.run import run_jobs
+from muemo_cli.batch.run import libraries_of, run_jobs
 from muemo_cli.batch.sharding import marked
 from muemo_cli.errors import UsageError
 from muemo_cli.features.cuts import segments_of
@@ -41,7 +41,8 @@ def run_extraction(command: str, jobs: Mapping[str, Job], labels: pa.Table | Non
     if len(tables) > 1:
         tables = [sort_by_id(reduce(join, map(_with_times, tables, jobs.values())))]
     settings = {kind: job.settings for kind, job in jobs.items()}
-    table = with_step(with_metadata(tables[0], content="features", extractors=settings), command, **settings)
+    table = with_metadata(tables[0], content="features", extractors=settings)
+    table = with_step(table, command, **settings, libraries=libraries_of(list(jobs.values())))
     if sharded and "physio" in jobs:  # whose columns go in the registry's order, not in that of their arrival
         names = [feature.name for feature in KINDS["physio"].features()]
         table = with_metadata(table, shard=metadata(table)["shard"] | {"columns": [[0, 0, names]]})

@@ -105,6 +105,8 @@ def _listed(inputs: Any) -> list[tuple[str | None, Any]]:
     """Each input, with the id that a mapping gives it."""
     if isinstance(inputs, Mapping):
         return [(str(name), one) for name, one in inputs.items()]
+    if isinstance(inputs, pa.Array | pa.ChunkedArray):  # such as a table's `path`
+        inputs = inputs.to_pylist()
     samples = isinstance(inputs, np.ndarray) and inputs.dtype.kind in "fiu"
     single = isinstance(inputs, str | bytes | os.PathLike) or samples or is_table(inputs) or kind_held(inputs)
     return [(None, one) for one in ([inputs] if single or not isinstance(inputs, Iterable) else inputs)]

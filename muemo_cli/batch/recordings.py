@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from muemo_cli.batch.inputs import Paths, as_paths, find_sources, refuse_shared_ids
+from muemo_cli.batch.inputs import Media, Paths, as_paths, find_sources, refuse_shared_ids
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.features.physio.formats import format_of
@@ -43,7 +43,7 @@ def find_sessions(
     return sessions
 
 
-def stimulus_bars(stimuli: Paths) -> dict[str, list[Span]]:
+def stimulus_bars(stimuli: Media) -> dict[str, list[Span]]:
     """The bars of each MIDI file, by id."""
     from muemo_cli.features.midi.bars import bar_spans
 

@@ -68,7 +68,7 @@ def run_jobs(jobs: Sequence[Job], options: BatchOptions) -> list[pa.Table]:
     if output and alone and not options.resuming and not progress_path(output).exists():
         output = None  # one file has no progress to save
     compared = bool(output or shard)  # with the results of other runs
-    libraries = _libraries(jobs) if compared else {}
+    libraries = libraries_of(jobs) if compared else {}
     settings = [fingerprint((__version__, libraries, job.settings, job.extractor)) if compared else b"" for job in jobs]
     tasks = [
         _Task(number, source, _key(settings[number], source) if output else b"%04d%012d" % (number, rank))
@@ -97,7 +97,7 @@ def run_jobs(jobs: Sequence[Job], options: BatchOptions) -> list[pa.Table]:
     return tables
 
 
-def _libraries(jobs: Sequence[Job]) -> Mapping[str, str]:
+def libraries_of(jobs: Sequence[Job]) -> Mapping[str, str]:
     """The versions of the installed libraries that the jobs' values may depend on."""
     kinds = {source.kind for job in jobs for source in job.sources}
     lists = [KINDS[kind].libraries for kind in kinds] + [job.libraries for job in jobs]
@@ -181,7 +181,7 @@ def _spreader(
         from muemo_cli.batch.cluster import connect
 
         cluster = stack.enter_context(connect(options.scheduler, options.scheduler_file))
-        work = partial(attempt_afar, extractors, tuple(_libraries(jobs)))
+        work = partial(attempt_afar, extractors, tuple(libraries_of(jobs)))
         return partial(cluster.outcomes, work, isolated=True, timeout=options.timeout)
     if sum(len(job.sources) for job in jobs) == 1 and not options.timeout:
         return partial(inline, partial(attempt, extractors))

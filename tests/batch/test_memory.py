@@ -55,6 +55,7 @@ def test_a_score_gets_the_answer_of_its_file(tmp_path):
     score.write(str(tmp_path / "tune.mid"))
     expected = values(extract_midi(tmp_path.glob("*.mid"), bars=True))
     assert len(expected) == 2
+    assert values(extract_midi(extract_midi(tmp_path)["path"], bars=True)) == expected
     assert values(extract_midi(score, bars=True)) == expected
     assert values(extract_midi([pretty_midi.PrettyMIDI(str(tmp_path / "tune.mid"))], bars=True)) == expected
 

@@ -113,7 +113,8 @@ def test_a_bad_shard_is_a_usage_error(toys, shard):
 def test_shards_on_the_command_line(toys, shell):
     toys.make(2, n00="fail")
     assert shard_of("00", 3) != shard_of("01", 3)
-    shell("for i in 1 2 3; do toy in --shard $i/3 -o parts/ --allow-failures 1 || exit; done")
+    assert not Path("parts").exists()
+    shell("for i in 1 2 3; do toy in --shard $i/3 -o parts/ --resume --allow-failures 1 || exit; done")
     assert shell("muemo merge parts --format csv | cut -d, -f1,2").stdout == "id,midi_0\n00,\n01,1.0\n"
     assert "only shard 1 of 3" in shell("muemo show parts/part-1-of-3.parquet").stderr
     assert "outside that folder" in shell("muemo merge parts -o parts/all.parquet", code=2).stderr

@@ -129,3 +129,22 @@ def test_cgroup_quotas_of_both_versions(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert list(cgroup_quotas(tmp_path / "member", tmp_path)) == [4, 3]
+
+
+LOOK_AROUND = """
+import os, signal, sys, numpy, pyarrow
+def state():
+    finders = [one for one in sys.meta_path if one.__module__.startswith("muemo")]
+    return finders, sys.modules["__main__"], dict(os.environ), signal.getsignal(signal.SIGTERM)
+before = state()
+import muemo_cli
+noise = numpy.random.default_rng(0).uniform(-0.3, 0.3, (2, 44100))
+assert muemo_cli.predict([(samples, 22050) for samples in noise], jobs=2)["error"].null_count == 2
+assert state() == before
+import pandas
+print("as it was")
+"""
+
+
+def test_the_callers_process_is_left_as_it_was(shell):
+    assert shell(f"{sys.executable} -", stdin=LOOK_AROUND.encode()).stdout == "as it was\n"

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ import soundfile
 
 from muemo_cli import MuemoError, read_table, write_table
 from muemo_cli.tables import write
+from muemo_cli.tables.files import arrow_reader
 
 TABLE = pa.table({"id": ["001", "b"], "audio_x": [0.5, None], "remark": ["=1+1", "é, 曲"]})
 MEASURE = "muemo extract-audio"
@@ -150,3 +152,17 @@ def test_one_file_starts_no_workers():
         "print(sorted({'muemo_cli.batch.pool', 'muemo_cli.batch.cluster', 'distributed'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_arrow_never_holds_pythons_bytes():
+    """One of its threads would let go of them as the interpreter exits, and abort about one run in 70."""
+    data = Path("t.parquet").read_bytes()
+    references = sys.getrefcount(data)
+    reader = arrow_reader(data)
+    assert sys.getrefcount(data) == references and reader.read() == data
+
+
+def test_a_carriage_return_in_a_name_stays_in_its_cell(shell):
+    os.rename("in/good.wav", "in/x\r=1+1.wav")
+    shell(f"{MEASURE} in -o out.csv --allow-failures 1")
+    assert read_table("out.csv")["id"].to_pylist() == ["bad", "x\r=1+1"]

@@ -228,3 +228,15 @@ def test_segments_on_a_physiological_clock_leave_the_excerpt_whole(tmp_path, pie
 def test_frames_of_a_played_file(piece):
     table = muemo.extract_audio(piece, sets="librosa", frames=True)
     assert table.num_rows == pytest.approx(8 * 22_050 / 512, abs=2)
+
+
+def test_karaoke_and_riff_files_are_found_measured_and_played(tmp_path):
+    data = save(tmp_path / "a.mid", line(SCALE[:4])).read_bytes()
+    (tmp_path / "b.kar").write_bytes(data)
+    sizes = [(len(data) + more).to_bytes(4, "little") for more in (12, 0)]
+    (tmp_path / "c.RMI").write_bytes(b"RIFF" + sizes[0] + b"RMIDdata" + sizes[1] + data)
+    for command in (muemo.extract_midi, muemo.predict):
+        table = command(tmp_path, jobs=1)
+        assert table["id"].to_pylist() == ["a", "b", "c"] and table["error"].null_count == 3
+        first, *others = table.drop_columns(["id", "path"]).to_pylist()
+        assert others == [pytest.approx(first)] * 2
