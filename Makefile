@@ -48,7 +48,7 @@ $(VENV)/.installed: pyproject.toml
 
 # vibenet pins an old Typer, but runs with ours.
 $(VENV)/.with-peers: $(VENV)/.with-dev,essentia,cluster,cnn
-	$(BIN)/pip install -q audioread neurokit2 onnxruntime pydub sonara
+	$(BIN)/pip install -q audioread muspy neurokit2 onnxruntime pydub sonara
 	$(BIN)/pip install -q --no-deps vibenet
 	touch $@
 
