@@ -10,11 +10,10 @@ from muemo_cli.evaluate.explanations.rows import result_table
 from muemo_cli.evaluate.explanations.table import chosen_learner, table_rows
 from muemo_cli.evaluate.options import Design, Folding, Learning
 from muemo_cli.evaluate.problem import labelled_table
-from muemo_cli.features.options import Cuts
 from muemo_cli.film.bundled import chosen_model
+from muemo_cli.film.explanation import measured, prediction_rows
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.options import ModelChoice
-from muemo_cli.learn.replay import replayed
 from muemo_cli.messages import log
 from muemo_cli.options import keywords
 from muemo_cli.tables.metadata import metadata, with_step
@@ -36,7 +35,8 @@ def explain(
 ) -> pa.Table:
     """Which features matter: on the held-out rows of a labelled table, to a model, or for one recording or `row`.
 
-    By default, `result` is the equation for `stepwise`, the modalities for a `committee`, and otherwise the features.
+    By default, `result` is the traits of a recording, in a musician's words; the equation for `stepwise`; the
+    modalities for a `committee`; and otherwise the features.
     """
     settings, model = Settings(question, design, learning, folding, cluster), choice.model
     learner, recording = chosen_learner(settings), of_model.is_recording(source)
@@ -56,7 +56,7 @@ def explain(
     else:
         if of_model.is_recording(source):
             model = chosen_model(model)
-            source = replayed(model, source, Cuts(), BatchOptions(**vars(cluster)))
+            source = measured(model, source, BatchOptions(**vars(cluster)))
         table = labelled_table(source, labelling.labels, labelling.id_column)
         steps = metadata(table).get("steps", [])
         if model is None and (settings.for_a_table or not of_model.is_one_unrated_row(table, question)):
@@ -64,7 +64,7 @@ def explain(
         else:
             if model is None:
                 log.info("the table has no ratings to learn from, so this explains the bundled model's prediction")
-            result, rows = "contributions", of_model.contribution_rows(chosen_model(model), table, question, design)
+            result, rows = prediction_rows(chosen_model(model), table, question, design)
     options = vars(question) | vars(folding) | {"result": result, "group": design.group, "seed": design.seed}
     table = result_table(rows, result, question.top, steps)
     return with_step(table, "explain", learner=learning.learner and learner.name, param=learning.param, **options)

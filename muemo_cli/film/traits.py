@@ -15,7 +15,7 @@ from muemo_cli.film.bundled import bundled_experts, bundled_model
 from muemo_cli.film.emotions import rule
 
 MOST_WORDS = 3
-_CLEAR_SCORE = 0.5
+CLEAR_SCORE = 0.5
 """In standard deviations of the training clips."""
 _LEAST_EFFECT = 0.15
 """Of the strongest trait's."""
@@ -66,7 +66,7 @@ TRAITS = (
 
 
 @cache
-def _signs() -> Array:
+def trait_signs() -> Array:
     """Features by traits: 1, -1 or 0."""
     names = "\n".join(name.removeprefix("audio_") for name in bundled_model().features)
     place = {name: at for at, name in enumerate(names.split())}
@@ -79,7 +79,7 @@ def _signs() -> Array:
 
 def trait_effects(x: Array, nine: Array) -> tuple[Array, Array]:
     """Rows by `TRAITS`: how far the music is from the usual, and what that added to its first emotion's log share."""
-    experts, signs, slopes = bundled_experts(), _signs(), rule()[1:].T
+    experts, signs, slopes = bundled_experts(), trait_signs(), rule()[1:].T
     z = experts.scaler.transform(x)
     towards = slopes[nine.argmax(axis=1)] - slopes.mean(axis=0)
     return z @ signs / np.abs(signs).sum(axis=0), experts.attributions(z, towards) @ np.abs(signs)
@@ -90,7 +90,7 @@ def reasons(x: Array, nine: Array, ruled_out: list[set[str]]) -> list[str | None
     texts = []
     for scores, effects, banned in zip(*trait_effects(x, nine), ruled_out, strict=True):
         words = [trait.high if score > 0 else trait.low for trait, score in zip(TRAITS, scores, strict=True)]
-        strengths = effects * (np.abs(scores) > _CLEAR_SCORE) * [word not in banned for word in words]
+        strengths = effects * (np.abs(scores) > CLEAR_SCORE) * [word not in banned for word in words]
         best = [at for at in np.argsort(-strengths)[:MOST_WORDS] if strengths[at] > _LEAST_EFFECT * strengths.max()]
         texts.append(", ".join(words[at] for at in sorted(best)) if strengths.max() > 0 else None)
     return texts

@@ -4,7 +4,7 @@ Rows are scaled and compared by direction. A near-duplicate of a row lies much n
 neighbour does, so the test adapts to how alike the rows of a table are.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -55,6 +55,21 @@ class Heard:
     @cached_property
     def _points(self) -> Array:
         return _directions(self.rows)
+
+    def of(self, x: Array) -> "Heard":
+        """Other rows, measured as these are. Each has the reach of the nearest of these."""
+        rows = _brief(self.scaler.transform(x[:, self.columns]))
+        return replace(self, rows=rows, reach=self.reach[_nearest(_directions(rows), self._points, 1)[0][:, 0]])
+
+    def extended(self, x: Array) -> "Heard":
+        """These rows and some more."""
+        more = self.of(x)
+        return replace(self, rows=np.vstack([self.rows, more.rows]), reach=np.append(self.reach, more.reach))
+
+    def distances(self, x: Array) -> Array:
+        """Rows of `x` by heard rows."""
+        points = _directions(_brief(self.scaler.transform(x[:, self.columns])))
+        return np.sqrt(np.maximum(2 - 2 * points @ self._points.T, 0))
 
     def recognises(self, x: Array) -> Array:
         """True for each row that was heard."""

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from muemo_cli.arrays import Array, ratio
+from muemo_cli.learn.corrections import RuledShares
 from muemo_cli.learn.importance_swaps import swapper, walker
 from muemo_cli.learn.linear import Stepwise
 from muemo_cli.learn.pipeline import Pipeline
+from muemo_cli.learn.stacked import Stacked
 from muemo_cli.learn.training import Predictor, Training
 from muemo_cli.learn.transforms import Branches, Components, Pick, Transform
 from muemo_cli.learn.trees import Trees
@@ -15,6 +17,7 @@ from muemo_cli.learn.trees import Trees
 MOST_ORDERS = 128
 PRECISION = 0.03
 BACKGROUNDS = 32
+_SLOW_ORDERS, _SLOW_BACKGROUNDS = 8, 2
 _BLOCK = 400
 _FEWEST_GROUPS = 5
 _FEWEST_STEPS = 2000
@@ -83,12 +86,18 @@ def _width(step: Transform, features: int) -> int:
     return int(step.transform(np.zeros((1, features))).shape[1])
 
 
+def _is_slow(predictor: Predictor) -> bool:
+    """True if every swap runs the whole of an earlier model again."""
+    return isinstance(predictor, Pipeline) and isinstance(predictor.predictor, Stacked | RuledShares)
+
+
 def effects(predictor: Predictor, centre: Array, spread: Array, seed: int) -> Array:
     """Features by outputs: the change in prediction per SD, from one SD below a feature's centre to one above.
 
     It is a mean over made-up rows, whose other features are drawn independently around their centres.
     """
-    noise = np.random.default_rng(seed).normal(size=(BACKGROUNDS, len(centre)))
+    size = _SLOW_BACKGROUNDS if _is_slow(predictor) else BACKGROUNDS
+    noise = np.random.default_rng(seed).normal(size=(size, len(centre)))
     rows = centre + spread * np.vstack([noise, -noise])
     low, high = (swapper(predictor, rows, np.tile(centre + side * spread, (len(rows), 1))) for side in (-1, 1))
     return np.array([(high(column) - low(column)).mean(axis=0) / 2 for column in np.arange(len(centre))[:, None]])
@@ -102,7 +111,7 @@ def shapley(predictor: Predictor, row: Array, reference: Array, seed: int) -> Ar
     """
     random, walk = np.random.default_rng(seed), walker(predictor, reference, row)
     moves: list[Array] = []
-    while len(moves) < MOST_ORDERS // 2:
+    while len(moves) < (_SLOW_ORDERS if _is_slow(predictor) else MOST_ORDERS) // 2:
         order = random.permutation(len(row))
         there, back = (np.diff(walk(own), axis=0) for own in (order, order[::-1]))
         moves.append((there + back[::-1])[np.argsort(order)] / 2)

@@ -12,7 +12,6 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.learn.committee import Committee
-from muemo_cli.learn.kernel import KernelBlend
 from muemo_cli.learn.layers import Layered, WeightedSums
 from muemo_cli.learn.pipeline import Pipeline, SideBySide
 from muemo_cli.learn.training import Predictor
@@ -46,8 +45,6 @@ def swapper(predictor: Predictor, x: Array, donor: Array) -> Swap:
             return lambda columns: np.hstack([part(columns) for part in parts])
         case Committee():
             return _committee(predictor, x, donor)
-        case KernelBlend():
-            return _blended(swapper(predictor.kernel, x, donor))
         case Layered():
             return _layered(predictor, x, donor)
         case Trees():
@@ -72,8 +69,6 @@ def walker(predictor: Predictor, start: Array, end: Array) -> Swap:
     """The outputs at `start`, and after each feature in a given order has taken its value in `end`."""
     if isinstance(predictor, Pipeline) and not predictor.transforms:
         return _finished(predictor, walker(predictor.predictor, start, end))
-    if isinstance(predictor, KernelBlend):
-        return _blended(walker(predictor.kernel, start, end))
     if isinstance(predictor, Layered):
         return _layered_walk(predictor, start, end)
     blocks = np.array_split(np.arange(len(start) + 1), len(start) // _WALK_BLOCK + 1)
@@ -87,10 +82,6 @@ def walker(predictor: Predictor, start: Array, end: Array) -> Swap:
 
 def _finished(pipeline: Pipeline, inner: Swap) -> Swap:
     return lambda columns: replace(pipeline, transforms=[], predictor=_Said(inner(columns))).predict(_NOTHING)
-
-
-def _blended(inner: Swap) -> Swap:
-    return lambda columns: KernelBlend(_Said(inner(columns))).predict(_NOTHING)  # type: ignore[arg-type]
 
 
 def _within(swap: Swap, origins: Array, features: int) -> Swap:

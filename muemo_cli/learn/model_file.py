@@ -41,6 +41,10 @@ PARTS = {
     "Pick": "transforms:Pick",
     "Components": "transforms:Components",
     "Branches": "transforms:Branches",
+    "Stacked": "stacked:Stacked",
+    "Corrected": "corrections:Corrected",
+    "Selected": "corrections:Selected",
+    "RuledShares": "corrections:RuledShares",
     "Linear": "linear:Linear",
     "Stepwise": "linear:Stepwise",
     "SupportVectors": "neighbours:SupportVectors",
@@ -110,7 +114,8 @@ def _checksum(header: dict[str, Any], arrays: dict[str, Array]) -> int:
 
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray):
-        name = str(len(arrays))
+        # Parts may share an array, as a taught model's do with the model that it started from.
+        name = next((name for name, stored in arrays.items() if stored is value), str(len(arrays)))
         arrays[name] = np.asarray(value, order="C")
         return {"array": name}
     if is_dataclass(value):

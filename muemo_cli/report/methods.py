@@ -72,7 +72,7 @@ def methods_paragraph(source: pa.Table | Model) -> str:
         f"{name} {own}" + _if(name == "scikit-learn", " (Pedregosa et al., 2011)") for name, own in libraries.items()
     ]
     muemo = f"muemo {version}" if version else "muemo"
-    text = " ".join([*sentences, f"The analysis used {muemo}{_if(named, ', with ' + _joined(named))}."])
+    text = " ".join([*sentences, f"The analysis used {_joined([muemo, *named])}."])
     cited = [f"{' ('.join(short.rsplit(', ', 1))}). {rest}" for short, rest in REFERENCES.items() if short in text]
     return "\n".join([text, "", *cited, f"The muemo authors. {muemo} [Computer software]."])
 

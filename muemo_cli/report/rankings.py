@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from muemo_cli.evaluate.explanations.rows import MEASURES
 
-NAMES = ("feature", "family", "element", "modality", "term")
+NAMES = ("feature", "family", "element", "modality", "term", "trait")
 """The columns that say what is ranked, the finest first."""
 _SHOWN = 15
 

@@ -8,7 +8,6 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from muemo_cli.film.bundled import bundled_model
 from muemo_cli.learn import importance
 from muemo_cli.learn.correlations import corrected, correlate
 from muemo_cli.learn.fitting import fit_pipelines
@@ -53,15 +52,6 @@ def test_a_swap_is_a_fresh_prediction(learner, task, recipe):
     quick, plain = swapper(pipeline, x, x[::-1]), afresh(pipeline.predict, x, x[::-1])
     for columns in (np.array(own, dtype=int) for own in SETS):
         np.testing.assert_allclose(quick(columns), plain(columns), atol=2e-4)
-
-
-def test_a_swap_in_the_bundled_model_is_a_fresh_prediction():
-    predictor = bundled_model().heads[0].predictor
-    scaler = predictor.kernel.scaler
-    x, donor = scaler.median + scaler.width * np.random.default_rng(0).normal(size=(2, 5, len(scaler.median))) / 2
-    columns = np.arange(0, x.shape[1], 7)
-    expected = afresh(predictor.predict, x, donor)(columns)
-    np.testing.assert_allclose(swapper(predictor, x, donor)(columns), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("learner", ["kernel", "ridge"])

@@ -11,7 +11,7 @@ from muemo_cli.options import option
 
 LEVELS = {"features": "feature", "families": "family", "elements": "element", "modalities": "modality"}
 """Each result that ranks things, and the column that names them."""
-RESULTS = (*LEVELS, "correlations", "equation", "means")
+RESULTS = (*LEVELS, "correlations", "equation", "means", "traits")
 CORRECTIONS = ("holm", "bonferroni", "fdr")
 MOST_SHUFFLES = 1000
 
@@ -33,8 +33,8 @@ class Question(Breakdown, Within):
         super().__post_init__()
         check_choice("result", self.result, RESULTS)
         check_choice("correction", self.correction, CORRECTIONS)
-        if self.row is not None and (self.by or self.result not in (None, *LEVELS)):
-            raise UsageError(f"--row explains one prediction, by {listing(LEVELS)}, and without --by")
+        if self.row is not None and (self.by or self.result not in (None, *LEVELS, "traits")):
+            raise UsageError(f"--row explains one prediction, by traits, {listing(LEVELS)}, and without --by")
         if self.within is not None and self.result not in ("correlations", "means"):
             raise UsageError("--within goes with --result correlations or means; `reduce --within` scales features")
         if self.result == "means" and self.by is None:

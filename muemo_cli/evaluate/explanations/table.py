@@ -38,6 +38,8 @@ def table_rows(table: pa.Table, learner: Choice, settings: Settings) -> tuple[st
     question = settings.question
     if question.result == "means":
         return "means", list(mean_rows(table, question, settings.design))
+    if question.result == "traits":
+        raise UsageError("--result traits explains the bundled model's answer for a recording, or for one --row")
     needed = [need_column(table, name) for name in (question.by, settings.folding.fold_column) if name]
     posed = [own for problem in pose(table, settings.design, needed=needed) for own in problem.each()]
     if lost := posed[0].recipe.lost:

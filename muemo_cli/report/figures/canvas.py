@@ -176,7 +176,7 @@ def decimal(value: float) -> str:
 def marked(values: Array, stars: Array) -> list[list[str]]:
     """A matrix's cells, with an asterisk where `stars` is 1."""
     return [
-        [decimal(value) + "*" * int(star == 1) for value, star in zip(*rows, strict=True)]
+        [decimal(value) + ("*" if star == 1 else "") for value, star in zip(*rows, strict=True)]
         for rows in zip(values, stars, strict=True)
     ]
 

@@ -25,6 +25,7 @@ def scores_figure(request: Request) -> Figure:
     else:
         kinds = np.argmax([np.isfinite(request.numbers(name)) for name in SCORES], axis=0)
         title, listed = request.labels(METHOD_COLUMNS)[0], ["target", *filter(None, [request.by])]
+        # Trailing spaces keep the panels' titles distinct.
         parts = {title + " " * kind: request.take(np.flatnonzero(kinds == kind)) for kind in np.unique(kinds)}
     lines = max(map(len, parts.values()))
     if lines > MOST_METHODS:
@@ -47,9 +48,8 @@ def scores_figure(request: Request) -> Figure:
         for place, value in enumerate(values):
             axes.text(1.02, place, decimal(value), transform=axes.get_yaxis_transform(), va="center")
         kind = "inflated" if part.flags("inflated").any() else "held-out"
-        axes.set_xlabel(
-            f"{kind} {canvas.METRICS.get(measure, measure)}" + " (95% interval)" * int(np.isfinite(low).any())
-        )
+        interval = " (95% interval)" if np.isfinite(low).any() else ""
+        axes.set_xlabel(f"{kind} {canvas.METRICS.get(measure, measure)}{interval}")
         key |= {"best": {"color": RED, "marker": "o"}} if part.flags("best").any() else {}
         if np.isfinite(guess).any():
             key["constant guess"] = {"color": GREY, "marker": "|", "markersize": 9, "markeredgewidth": 1.5}

@@ -107,7 +107,7 @@ def pairs_figure(request: Request) -> Figure:
     values[at[1], at[0]], different[at[1], at[0]] = request.numbers("chi2"), request.flags("different")
     values, different = values[1:, :-1], different[1:, :-1]
     cells = [
-        [f"{value:.0f}" + "*" * int(star == 1) for value, star in zip(*rows, strict=True)]
+        [f"{value:.0f}" + ("*" if star == 1 else "") for value, star in zip(*rows, strict=True)]
         for rows in zip(values, different, strict=True)
     ]
     most = np.nanmax(values, initial=1)
