@@ -14,7 +14,7 @@ from muemo_cli.features.audio.options import AudioOptions, Framing, stream_numbe
 from muemo_cli.features.audio.sets import SET_NAMES, chosen_sets, feature_set
 from muemo_cli.features.audio.streams import main_streams
 from muemo_cli.features.cuts import Summarised, segment_spans
-from muemo_cli.features.encoders.encoder import Encoders, as_encoders, recorded_in_settings
+from muemo_cli.features.encoders.encoder import LIBRARIES, Encoders, as_encoders, recorded_in_settings
 from muemo_cli.features.options import BarCuts
 from muemo_cli.options import keywords
 from muemo_cli.tables.columns import split_names
@@ -100,7 +100,8 @@ def job(
     chosen["heard_streams"] = list(how.streams)
     settings |= {name: value for name, value in (chosen | chosen_too).items() if value}
     settings |= recorded_in_settings(pretrained)
-    return Job(measured, Summarised(extractor) if cuts.summarise else extractor, settings)
+    libraries = LIBRARIES if pretrained else ()
+    return Job(measured, Summarised(extractor) if cuts.summarise else extractor, settings, libraries)
 
 
 def features() -> list[Feature]:

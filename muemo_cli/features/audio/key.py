@@ -1,22 +1,43 @@
-"""The key of a recording, as a number: 0 to 11 are the major keys from C, and 12 to 23 the minor ones."""
+"""The key of a recording, by the correlation of its notes with key profiles (Krumhansl 1990)."""
 
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.features.audio.emotion.analysis import Analysis, chroma
+from muemo_cli.features.audio.emotion.analysis import BASS, BODY, Analysis, chroma
 from muemo_cli.features.tonal import keys
 
-EVIDENCE_SIZE = 12
+EVIDENCE_SIZE = 25
+
+_PROFILES = sum(profiles / profiles.std(axis=1, keepdims=True) for profiles in (keys.KRUMHANSL, keys.TEMPERLEY))
+_BASS_WEIGHT = 0.25
+_HELD_FRAMES = 4
+"""The length of one long frame, so that the two frames compared do not overlap."""
+_MIN_HELD = 0.33
+"""Speech and drums hold less of their pitches than this."""
+_MIN_CONTRAST = 0.15
+"""The pitch classes of noise differ by less than this share of their mean."""
+_MIN_THIRD_CLASS = 0.1
+"""A key takes three pitch classes: the third strongest must stand out by this share of what the strongest does."""
+_MIN_FIT = 0.45
 
 
 def evidence(sound: Analysis) -> Array:
-    """The share of each pitch class."""
-    classes = chroma(sound.notes).sum(axis=0)
-    return classes / classes.sum()
+    """What a piece says of its key, in a form that can be averaged with other pieces'.
+
+    The strength of each pitch class in the harmony, then in the bass, and the share of the notes that is held. A piece
+    counts by the square of that share, so that dialogue and drum breaks have little say.
+    """
+    notes = sound.notes * BODY
+    held = np.vdot(notes[_HELD_FRAMES:], notes[:-_HELD_FRAMES]) / np.vdot(notes, notes)
+    body, bass = chroma(notes.sum(axis=0)), chroma(np.square(sound.notes).sum(axis=0) * BASS)
+    return held**2 * np.concatenate([body / body.sum(), bass / bass.sum(), [held]])
 
 
 def estimate(evidence: Array) -> float:
-    """The key whose profile fits the mean `evidence` best; NaN if no pitch class stands out."""
-    if evidence.std() < 0.15 * evidence.mean():
+    """The key's number, as in `KEY_NAMES`, from the mean `evidence`. NaN if the sound is in no key."""
+    body, bass, (held,) = np.split(evidence / (evidence[:12].sum() or 1), [12, 24])
+    third, _, first = np.sort(body)[-3:] - np.median(body)
+    if held < _MIN_HELD or body.std() < _MIN_CONTRAST * body.mean() or third < _MIN_THIRD_CLASS * first:
         return np.nan
-    return float(keys.profile_fits(evidence, keys.KRUMHANSL).argmax())
+    fits = keys.profile_fits(body + _BASS_WEIGHT * bass, np.asarray(_PROFILES))
+    return float(fits.argmax()) if fits.max() >= _MIN_FIT else np.nan

@@ -14,6 +14,14 @@ KRUMHANSL = np.array(
 )
 """Major and minor probe-tone profiles (Krumhansl & Kessler 1982), tonic first."""
 
+TEMPERLEY = np.array(
+    [
+        [0.748, 0.060, 0.488, 0.082, 0.670, 0.460, 0.096, 0.715, 0.104, 0.366, 0.057, 0.400],
+        [0.712, 0.084, 0.474, 0.618, 0.049, 0.460, 0.105, 0.747, 0.404, 0.067, 0.133, 0.330],
+    ]
+)
+"""How often each degree of a major and a minor key is in use, in the Kostka-Payne corpus (Temperley 2007)."""
+
 
 def transpositions(profiles: Array) -> Array:
     """Each profile in all twelve keys: (..., 12) becomes (..., tonic, 12)."""

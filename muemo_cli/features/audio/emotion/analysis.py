@@ -26,6 +26,10 @@ TOP_HZ = 9000
 """Nothing above this is measured: codecs and old recordings differ there for no musical reason."""
 MELS, BANDS = 40, 8
 LOWEST_NOTE, NOTES = 28, 84
+BASS = np.interp(np.arange(NOTES), [0, 6, 20, 30], [0.3, 1, 1, 0]).astype(np.float32)
+"""How much each note belongs to the bass line."""
+BODY = np.interp(np.arange(NOTES), [4, 22, 56, 80], [0, 1, 1, 0]).astype(np.float32)
+"""How much each note belongs to the harmony: the lowest are hard to tell apart, and the highest are overtones."""
 FLOOR = 1e-6
 """Band power this far below the clip's mean power counts as nothing, so hiss and dither are not measured."""
 

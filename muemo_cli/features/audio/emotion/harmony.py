@@ -6,13 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from muemo_cli.arrays import Array, mean, ratio
-from muemo_cli.features.audio.emotion.analysis import NOTES, Analysis, chroma
+from muemo_cli.features.audio.emotion.analysis import BASS, BODY, NOTES, Analysis, chroma
 from muemo_cli.features.audio.emotion.describe import SUMMARY, describes, each, percentiles, smoothed, summary
 from muemo_cli.features.tonal import chords, keys
 
 _SCALES = {"chord": "over 0.4 s", "bar": "over 2 s", "clip": "over the whole clip"}
-_BASS = np.interp(np.arange(NOTES), [0, 6, 20, 30], [0.3, 1, 1, 0]).astype(np.float32)
-_BODY = np.interp(np.arange(NOTES), [4, 22, 56, 80], [0, 1, 1, 0]).astype(np.float32)
 _TREBLE = np.interp(np.arange(NOTES), [40, 52], [0, 1]).astype(np.float32)
 
 
@@ -20,8 +18,8 @@ _TREBLE = np.interp(np.arange(NOTES), [40, 52], [0, 1]).astype(np.float32)
 def _chromas(sound: Analysis) -> dict[str, tuple[Array, Array]]:
     """Chroma at each of `_SCALES`, and of the bass over 0.4 s, each with its frames' weights."""
     found = {}
-    body, weights = chroma(sound.notes * _BODY), sound.long_weights
-    for name, series, width in (("chord", body, 7), ("bar", body, 43), ("bass", chroma(sound.notes**2 * _BASS), 7)):
+    body, weights = chroma(sound.notes * BODY), sound.long_weights
+    for name, series, width in (("chord", body, 7), ("bar", body, 43), ("bass", chroma(sound.notes**2 * BASS), 7)):
         found[name] = smoothed(series, width)[::3] + np.float32(1e-9), smoothed(weights, width)[::3]
     return found | {"clip": (body.mean(axis=0, keepdims=True), np.ones(1))}
 
@@ -60,7 +58,7 @@ def interval(sound: Analysis) -> Iterator[Array]:
     for measure in (lambda c: np.log(chords.interval_content(c**2) + 0.003), chords.qualities):
         for scale in _SCALES:
             yield mean(measure(chromas[scale][0]), chromas[scale][1])
-    notes = (sound.notes * _BODY) ** 2
+    notes = (sound.notes * BODY) ** 2
     notes *= (np.sqrt(sound.long_weights) / notes.sum(axis=1))[:, None]
     pairs = notes.T @ notes
     yield np.log(np.array([np.trace(pairs, step) for step in range(1, 13)]) / pairs.sum() + 1e-4)
@@ -171,7 +169,7 @@ _LAYERS = {
 def layer(sound: Analysis) -> Iterator[Array]:
     body, weights = _chromas(sound)["chord"]
     yield mean(_tonality(smoothed(chroma(sound.partials * _TREBLE), 7)[::3]), weights)
-    struck = chroma(np.maximum(sound.notes[2:] - sound.notes[:-2], 0) ** 2 * _BODY)
+    struck = chroma(np.maximum(sound.notes[2:] - sound.notes[:-2], 0) ** 2 * BODY)
     yield mean(_tonality(np.sqrt(np.abs(smoothed(struck, 43)[::6]))), sound.long_weights[2::6])
     yield _tonality(np.sqrt(struck.mean(axis=0, keepdims=True)))
     yield percentiles(np.nan_to_num(_tonality(body)[:, 4:]), (10, 90))

@@ -23,7 +23,7 @@ FEATURES = [
 
 def _evidence(clip: Clip) -> Array:
     sound = clip.shared(analyse)
-    return np.concatenate([key.evidence(sound), tempo.evidence(sound)])
+    return np.concatenate([key.evidence(sound), tempo.evidence(tempo.onset_curves(sound))])
 
 
 def _decide(evidence: Array) -> Array:
