@@ -83,7 +83,7 @@ def _ticks_per_quarter(division: int) -> float:
 
 
 def _messages(chunk: bytes) -> Track:
-    """The messages that sound or keep time, and an end of track. Running status outlives system messages."""
+    """The messages that bear on sound or time, and an end of track. Running status outlives system messages."""
     if _ENDLESS_NUMBER in (np.frombuffer(chunk, np.uint8) > 0x7F).tobytes():
         raise MuemoError(DAMAGED)
     stream, tick, running = io.BytesIO(chunk), 0, 0
@@ -106,7 +106,7 @@ def _messages(chunk: bytes) -> Track:
                     with suppress(IndexError, ValueError):  # too short, or impossible
                         yield tick, build_meta_message(kind, body + bytes(2) if kind == _METRE else body)
             elif status in (_SYSEX, _ESCAPE):
-                read_sysex(stream, 0, clip=True)
+                yield tick, read_sysex(stream, 0, clip=True)
             elif status in SPEC_BY_STATUS:
                 stream.read(SPEC_BY_STATUS[status]["length"] - 1)
     except (EOFError, LookupError, OSError, OverflowError, ValueError) as error:

@@ -9,7 +9,7 @@ from muemo_cli.errors import MuemoError
 from muemo_cli.features.cuts import Summarised, segment_spans
 from muemo_cli.features.midi.extractor import MidiExtractor
 from muemo_cli.features.midi.features import FEATURES, VERSION
-from muemo_cli.features.midi.score import is_drum, read_score
+from muemo_cli.features.midi.score import read_score
 from muemo_cli.features.options import BarCuts
 from muemo_cli.options import keywords
 from muemo_cli.tables.metadata import with_metadata
@@ -43,7 +43,7 @@ def describe(path: Path) -> pa.Table:
             {
                 "channel": channel + 1,
                 "program": program + 1,
-                "instrument": "Drums" if is_drum(own.channel)[0] else program_to_instrument_name(program),
+                "instrument": "Drums" if own.drum[0] else program_to_instrument_name(program),
                 "note_count": len(own.onset),
                 "start": round(own.onset[0], 3),
                 "end": round(own.offset.max(), 3),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.features.midi.score import Notes, Score, is_drum
+from muemo_cli.features.midi.score import Notes, Score
 from muemo_cli.tables.times import Span
 
 TOGETHER = 0.035
@@ -102,5 +102,4 @@ def leading(onsets: Array) -> Array:
 
 
 def _pitched(notes: Notes) -> Notes:
-    drums = is_drum(notes.channel)
-    return notes.take(~drums) if np.count_nonzero(drums) else notes
+    return notes.take(~notes.drum) if np.count_nonzero(notes.drum) else notes

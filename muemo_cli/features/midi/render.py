@@ -15,7 +15,7 @@ import numpy as np
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.features.midi.notes import BEND, CONTROL, NOTE_OFF, NOTE_ON, PRESSURE, PROGRAM
-from muemo_cli.features.midi.score import DRUM_CHANNEL, Score
+from muemo_cli.features.midi.score import Score
 
 RATE = 44_100
 GAIN = 0.5
@@ -58,7 +58,8 @@ def render(score: Score, seconds: float, *, soundfont: Path | None = None) -> Ge
     """The first `seconds` of a score's sound, as blocks of left and right by time, at `RATE`."""
     messages = _messages(score)
     total = round(seconds * RATE)
-    with closing(_Synth(soundfont or default_soundfont(), int(messages[:, 2].max()) // 16 + 1)) as synth:
+    ports, drums = int(messages[:, 2].max()) // 16 + 1, set(score.notes.channel[score.notes.drum].tolist())
+    with closing(_Synth(soundfont or default_soundfont(), ports, drums)) as synth:
         for first in range(0, total, _BLOCK):
             block = np.zeros((2, min(_BLOCK, total - first)), np.float32)
             low, high = messages[:, 0].searchsorted([first, first + block.shape[1]])
@@ -110,14 +111,14 @@ def _bind(fluidsynth: ModuleType, name: str, *types: type) -> Any:
 class _Synth:
     """A synthesiser for one file, so that no voice, reverb or controller carries over from another."""
 
-    def __init__(self, soundfont: Path, ports: int) -> None:
+    def __init__(self, soundfont: Path, ports: int, drums: set[int]) -> None:
         library, pointer, number = _fluidsynth(), ctypes.c_void_p, ctypes.c_int
         self._write = _bind(library, "fluid_synth_write_float", pointer, number, *[pointer, number, number] * 2)
         self._pressure = _bind(library, "fluid_synth_channel_pressure", pointer, number, number)
         settings = {"synth.lock-memory": 0, "synth.dynamic-sample-loading": 1}
         self._synth = library.Synth(gain=GAIN, samplerate=RATE, channels=16 * ports, **settings)
         set_type = _bind(library, "fluid_synth_set_channel_type", pointer, number, number)
-        for channel in range(DRUM_CHANNEL, 16 * ports, 16):
+        for channel in drums:
             set_type(self._synth.synth, channel, 1)
             self._synth.bank_select(channel, _DRUM_BANK)
         if self._synth.sfload(str(soundfont), update_midi_preset=1) < 0:

@@ -17,7 +17,6 @@ STUCK_QUARTERS = 4
 """How long a note lasts if nothing releases it."""
 PEDAL_SECONDS = 4.0
 """The longest that the sustain pedal keeps a released note alive."""
-DRUM_CHANNEL = 9
 
 _SUSTAIN, _ALL_SOUND_OFF, _RESET_CONTROLLERS = 64, 120, 121
 _DEFAULT_TEMPO = 500_000
@@ -38,6 +37,7 @@ class Notes(NamedTuple):
     pitch: Array
     velocity: Array
     program: Array
+    drum: Array
 
     def take(self, which: Array | slice) -> "Notes":
         """Some of the notes."""
@@ -100,11 +100,6 @@ class Score:
         return self.tempo_map.seconds(self.metres.position)
 
 
-def is_drum(channel: Array) -> Array:
-    """True on General MIDI's percussion channel, the tenth of each port."""
-    return np.asarray(channel & 15 == DRUM_CHANNEL)
-
-
 def read_score(path: Path) -> Score:
     """The score in a MIDI file."""
     file = open_midi(path)
@@ -117,10 +112,10 @@ def read_score(path: Path) -> Score:
     tempo_map = _tempo_map({} if file.smpte else events.tempos, quarter)
     start, end, channel, pitch, velocity = _in_order(events.notes)
     position, stuck = start / quarter, end == NEVER
-    ending = end / quarter
+    ending, drum = end / quarter, np.isin(channel, events.drum_channels)
     if stuck.any():
-        ending[stuck] = position[stuck] + np.where(is_drum(channel[stuck]), 0.25, STUCK_QUARTERS)
-        stuck &= ~is_drum(channel)
+        ending[stuck] = position[stuck] + np.where(drum[stuck], 0.25, STUCK_QUARTERS)
+        stuck &= ~drum
     onset, offset = tempo_map.seconds(position), tempo_map.seconds(ending)
     last = float(offset.max())
     if last > MAX_HOURS * 3600:
@@ -130,7 +125,7 @@ def read_score(path: Path) -> Score:
     heard = time.searchsorted(last + PEDAL_SECONDS, "right")
     controls = Controls(time[:heard], *[field[:heard] for field in fields])
     release, program = _releases(controls, channel, offset, last), _programs(controls, channel, onset)
-    notes = Notes(onset, offset, release, position, channel, pitch, velocity, program)
+    notes = Notes(onset, offset, release, position, channel, pitch, velocity, program, drum)
     seconds = max(round(float(release.max()), 3), round(float(onset[-1]) + 0.01, 3))
     return Score(notes, controls, tempo_map, _metres(events.metres, quarter), seconds, int(np.count_nonzero(stuck)))
 

@@ -10,7 +10,7 @@ FAMILIES = (
     *("piano", "mallets", "organ", "guitar", "bass", "strings", "ensemble", "brass", "reed", "pipe"),
     *("synth_lead", "synth_pad", "synth_effects", "world", "percussive", "sound_effects", "drums"),
 )
-"""General MIDI's sixteen families of eight programs, and its drum channel."""
+"""General MIDI's sixteen families of eight programs, and drums."""
 MOVES = {"repeat": 0, "semitone": 1, "whole_tone": 2, "third": 3, "fourth_fifth": 5, "leap": 8}
 """Kinds of melodic interval, each with its smallest size in semitones."""
 OCTAVES = range(1, 7)

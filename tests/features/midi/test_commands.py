@@ -61,6 +61,9 @@ def test_controllers_and_drums_are_played(tmp_path):
     assert loud.std() > 5 * soft.std() > 0
     hi_hat = abs(np.fft.rfft(played(save(tmp_path / "a.mid", note(0, 42, 0, channel=9)))))
     assert hi_hat[4000:].sum() > hi_hat[:4000].sum()
+    second_kit = save(tmp_path / "a.mid", [control(0, 0, 120, 3), program(0, 0, 3), *note(0, 42, 0, channel=3)])
+    assert abs(np.fft.rfft(played(second_kit))) == pytest.approx(hi_hat)
+    assert muemo.extract_midi(second_kit)["midi_instrument_drums"].to_pylist() == [1]
 
 
 def test_a_file_sounds_the_same_whatever_came_before(tmp_path, piece):

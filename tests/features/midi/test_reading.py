@@ -114,6 +114,26 @@ def test_drum_strokes_of_no_length_and_no_end_count(parse):
     assert (score.notes.pitch.tolist(), score.stuck) == ([36, 38], 0)
 
 
+XG_ON, BANK_127 = "00f00843104c00007e00f7", "00ba007f"
+
+
+@pytest.mark.parametrize(
+    ("setting", "drums"),
+    [
+        ("00f00a41104212401a15020ff7", True),
+        ("00f00a41104212401a150011f7", False),
+        ("00f00a411042124011150218f7", False),
+        (XG_ON + BANK_127, True),
+        (BANK_127, False),
+        (XG_ON + BANK_127 + "00ba0000", False),
+        ("00ba0078", True),
+    ],
+    ids=["GS", "GS, off", "GS, part 1", "XG", "MT-32 bank", "XG, changed again", "GM2"],
+)
+def test_a_second_drum_kit_on_channel_11(parse, setting, drums):
+    assert parse(raw(setting, "009a2440 608a2400")).notes.drum.tolist() == [drums]
+
+
 def test_wrappers_and_padding_change_nothing(path, parse):
     data = save(path, line(SCALE)).read_bytes()
     riff = b"RIFF" + struct.pack("<I", len(data) + 12) + b"RMIDdata" + struct.pack("<I", len(data)) + data
