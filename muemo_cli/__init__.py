@@ -23,6 +23,7 @@ COMMANDS = (
     "reduce",
     "train",
     "crossval",
+    "score",
     "explain",
     "show",
     "plot",

@@ -7,17 +7,19 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, listing
+from muemo_cli.evaluate.options import Folding
 from muemo_cli.evaluate.problem import Problem
-from muemo_cli.evaluate.scoring import Row, Tested, set_names
-from muemo_cli.evaluate.splitting import Scheme
-from muemo_cli.evaluate.targets import spellings
+from muemo_cli.evaluate.scoring import Tested, set_names
+from muemo_cli.evaluate.splitting import outer_splits
+from muemo_cli.evaluate.verdict import Row
 from muemo_cli.learn.folds import Split
 from muemo_cli.learn.metrics import correlation_p
 from muemo_cli.messages import log
+from muemo_cli.tables.columns import spellings
 
 MOST_SETS = 50
 ALPHA = 0.05
-_SUMMARISED = ("r2", "r_squared", "accuracy", "macro_f1", "mcc", "top1", "top3", "cosine")
+_SUMMARISED = ("r2", "r_squared", "accuracy", "macro_f1", "mcc", "top1", "top3", "cosine", "roc_auc", "r_within")
 
 
 def standardised(problem: Problem, column: str) -> Problem:
@@ -32,40 +34,42 @@ def standardised(problem: Problem, column: str) -> Problem:
                 f"the {column} '{name}' has one group or one value of {listing(problem.targets)}, so it cannot be "
                 f"scored ({problem.grouping.description}); leave it out with `muemo select`, or change --group"
             )
-        if not problem.classes and not problem.data.shares:
+        if problem.data.task == "regression":
             if not np.ptp(y[rows], axis=0).all():
                 raise MuemoError(f"a target is constant in the {column} '{name}'; leave that out with `muemo select`")
             y[rows] = (y[rows] - y[rows].mean(axis=0)) / y[rows].std(axis=0, ddof=1)
     return replace(problem, data=replace(problem.data, y=y))
 
 
-def cells(problem: Problem, column: str, scheme: Scheme, seed: int) -> Iterator[tuple[dict[str, str], list[Split]]]:
+def cells(problem: Problem, column: str, folding: Folding, seed: int) -> Iterator[tuple[dict[str, str], list[Split]]]:
     """The splits for each pair of sets. A set is cross-validated against itself.
 
-    Training leaves out the rows whose group is in the test set too.
+    Training leaves out the rows whose group is in the test set too, or that are otherwise tied to it.
     """
     sets, groups, purged = set_names(problem, column), problem.data.groups, set()
     for source, train in sets.items():
         for name, test in sets.items():
             if name == source:
-                inner = scheme.splits(problem.take(train), seed)
+                inner = outer_splits(problem.take(train), folding, seed)
                 splits = [_split(problem, train[own.train], train[own.test], own.repeat) for own in inner]
             else:
                 apart = train[~np.isin(groups[train], groups[test])]
+                apart = problem.grouping.purged(_split(problem, apart, test, 0)).train
                 if len(apart) < 2:
                     raise MuemoError(
                         f"nothing in the {column} '{source}' is new to '{name}', as {problem.grouping.description}; "
                         "name what must be new with --group"
                     )
-                purged |= {source} if len(apart) < len(train) else set()
+                if len(apart) < len(train):
+                    purged.add(source)
                 splits = [_split(problem, apart, test, 0)]
             yield {"train": source, "test": name}, splits
     if purged:
-        log.warning("%s share groups with other sets; those rows are left out of training", listing(sorted(purged)))
+        log.warning("%s share groups or recordings with other sets, which training leaves out", listing(sorted(purged)))
     listeners = problem.data.crossed
-    if listeners is not None and sum(len(np.unique(listeners[rows])) for rows in sets.values()) > len(
-        np.unique(listeners)
-    ):
+    if listeners is None:
+        return
+    if sum(len(np.unique(listeners[rows])) for rows in sets.values()) > len(np.unique(listeners)):
         log.warning("the sets have listeners in common, so only the excerpts are new from one set to another")
 
 
@@ -80,6 +84,7 @@ def _split(problem: Problem, train: Array, test: Array, repeat: int) -> Split:
 def transfer_rows(results: Sequence[Tested], column: str, genre: str | None, seed: int) -> list[Row]:
     """One method's row for each pair of sets, and then its summaries. No summary counts a set against itself."""
     problem, rows = results[0].problem, []
+    method = {name: text for name, text in results[0].labels.items() if name not in ("train", "test")}
     for result in results:
         row = result.scores(seed)
         if "r" in row:
@@ -88,21 +93,18 @@ def transfer_rows(results: Sequence[Tested], column: str, genre: str | None, see
             significant = bool(row["r"] > 0 and p * len(results) < ALPHA)
             row |= {"r_squared": row["r"] ** 2, "p": p, "p_bonferroni": float(np.minimum(p * len(results), 1))}
             row |= {"significant": significant}
-        rows.append(
-            {name: text for name, text in result.labels.items() if name not in ("train", "test")}
-            | {"kind": "set"}
-            | row
-        )
-    method = {name: text for name, text in results[0].labels.items() if name not in ("train", "test")}
+        rows.append(method | {"kind": "set"} | row)
     apart = [row for row in rows if row["train"] != row["test"]]
 
     def summary(kind: str, members: Sequence[Row], **place: str) -> list[Row]:
         average = np.mean if place else np.median
         known = {
-            name: [row[name] for row in members if np.isfinite(row[name])] for name in _SUMMARISED if name in rows[0]
+            name: [row[name] for row in members if np.isfinite(row.get(name, np.nan))]
+            for name in _SUMMARISED
+            if name in rows[0]
         }
         scores = {name: float(average(values)) for name, values in known.items() if values}
-        return [method | {"kind": kind} | place | scores] * bool(members)
+        return [method | {"kind": kind} | place | scores] if members else []
 
     rows += summary("median own set", [row for row in rows if row["train"] == row["test"]])
     rows += summary("median other sets", apart)
@@ -114,6 +116,20 @@ def transfer_rows(results: Sequence[Tested], column: str, genre: str | None, see
         rows += summary("median within genres", [row for (train, test), row in pairs if train == test])
         rows += summary("median between genres", [row for (train, test), row in pairs if train != test])
     return rows
+
+
+def warn_of_pooled_scales(problem: Problem) -> None:
+    """Pooled data sets that were rated on different scales can be told apart, and that alone earns a high R²."""
+    if "source" not in problem.table.column_names or problem.data.task != "regression":
+        return
+    sets, y = list(set_names(problem, "source").values()), problem.data.y
+    if len(sets) > min(MOST_SETS, len(y) // 5):
+        return
+    between = sum((len(rows) * (y[rows].mean(axis=0) - y.mean(axis=0)) ** 2 for rows in sets), np.zeros(y.shape[1]))
+    for name, share in zip(problem.targets, between / len(y) / y.var(axis=0), strict=True):
+        if share > 0.25:
+            remedy = "if their scales differ, use --across source"
+            log.warning("the source alone gives %s an R² of %.2f; %s", name, share, remedy)
 
 
 def genres(problem: Problem, column: str, genre: str) -> dict[str, str]:

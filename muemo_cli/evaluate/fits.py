@@ -1,19 +1,19 @@
 """Running many fits: checked beforehand, spread over workers, and shown as progress."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from muemo_cli.batch.executor import executor
+from muemo_cli.batch.options import Cluster
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.evaluate.problem import Problem
 from muemo_cli.learn.committee import MOST_MODALITIES, modality_columns
 from muemo_cli.learn.fitting import Outcome, Trial, pipeline_for, run_trials
 from muemo_cli.learn.folds import Split
-from muemo_cli.learn.learners import LEARNERS, Choice
+from muemo_cli.learn.learners import Choice
 from muemo_cli.learn.pipeline import Pipeline
 from muemo_cli.learn.training import Training
-from muemo_cli.messages import progress
-from muemo_cli.tables.files import PathLike
+from muemo_cli.messages import log, progress
 from muemo_cli.tables.recipe import GUIDED, Recipe
 
 _QUICK_VALUES = 3_000_000
@@ -22,47 +22,52 @@ _LARGE_VALUES = 20_000_000
 """A table with more values than this is fitted one fold at a time unless --jobs says otherwise, to bound memory."""
 
 
-@dataclass(frozen=True)
-class Workers:
-    """Where fits run."""
+def outcomes(sets: Sequence[Training], trials: Sequence[Trial], seed: int, cluster: Cluster) -> Iterator[list[Outcome]]:
+    """Each trial's outcomes, in order."""
+    if any(choice.learner.threaded for trial in trials for choice in trial.learners):
+        yield from _in_turn(sets, trials, seed)
+        return
+    sizes = [sets[trial.data].x.size for trial in trials]
+    quick = sum(sizes) < _QUICK_VALUES and all(map(_closed_form, trials))
+    jobs = cluster.jobs or (1 if quick or max(sizes) > _LARGE_VALUES else None)
+    with executor(jobs, cluster.scheduler, cluster.scheduler_file) as run, progress("fitting", len(trials)) as advance:
+        for found in run_trials(sets, trials, seed, run):
+            advance(1)
+            yield found
 
-    jobs: int | None = None
-    scheduler: str | None = None
-    scheduler_file: PathLike | None = None
 
-    def outcomes(self, sets: Sequence[Training], trials: Sequence[Trial], seed: int) -> Iterator[list[Outcome]]:
-        """Each trial's outcomes, in order."""
-        from muemo_cli.batch.executor import executor
-
-        sizes = [sets[trial.data].x.size for trial in trials]
-        quick = sum(sizes) < _QUICK_VALUES and all(map(_closed_form, trials))
-        jobs = self.jobs or (1 if quick or max(sizes) > _LARGE_VALUES else None)
-        with executor(jobs, self.scheduler, self.scheduler_file) as run, progress("fitting", len(trials)) as advance:
-            for outcomes in run_trials(sets, trials, seed, run):
-                advance(1)
-                yield outcomes
+def _in_turn(sets: Sequence[Training], trials: Sequence[Trial], seed: int) -> Iterator[list[Outcome]]:
+    """For fits that take hours, and show their own progress. A fold that is too small stops the run at once."""
+    for trial in trials:
+        if trial.split and (held_back := trial.learners[0].learner.held_back):
+            held_back(sets[trial.data].take(trial.split.train), seed)
+    for number, trial in enumerate(trials, 1):
+        if len(trials) > 1:
+            log.info("fold %d of %d", number, len(trials))
+        yield from run_trials(sets, [trial], seed)
 
 
 def _closed_form(trial: Trial) -> bool:
-    simple = all(LEARNERS[choice.name].batches and len(choice.candidates) == 1 for choice in trial.learners)
+    simple = all(choice.learner.batches and len(choice.candidates) == 1 for choice in trial.learners)
     return simple and not any(step.method in GUIDED for step in trial.steps)
 
 
 def check_learners(problem: Problem, learners: Sequence[Choice]) -> None:
     """Stop if a learner cannot do this problem."""
     for choice in learners:
-        for name in choice.members:
-            if problem.classes and not LEARNERS[name].classifies:
+        for name, learner in choice.members.items():
+            if problem.data.classify and not learner.classifies:
                 raise MuemoError(f"{name} predicts only ratings, and {problem.targets[0]} holds classes; try linear")
-            if len(problem.data.x) > LEARNERS[name].most_rows:
-                raise MuemoError(f"{name} would take days on over {LEARNERS[name].most_rows:,} rows; try kernel")
+            if len(problem.data.x) > learner.most_rows:
+                raise MuemoError(f"{name} would take days on over {learner.most_rows:,} rows; try kernel")
         for prefixes in choice.values.get("modalities", [None]) if choice.name == "committee" else []:
             found = modality_columns(problem.data.features, prefixes)
             absent = [one for one in (prefixes or "").split("+") if one and one.rstrip("_") not in found]
             if absent or not 2 <= len(found) <= MOST_MODALITIES:
+                lacking = f" but not {listing(absent)}" if absent else ""
                 raise MuemoError(
                     f"a committee needs 2 to {MOST_MODALITIES} modalities, and the features have "
-                    f"{listing(found) or 'none'}{f' but not {listing(absent)}' * bool(absent)}; "
+                    f"{listing(found) or 'none'}{lacking}; "
                     "merge in another, or name prefixes with --param modalities=a_+b_"
                 )
 
@@ -84,12 +89,12 @@ class FoldFit(NamedTuple):
 
 
 def fold_fits(
-    problem: Problem, learner: Choice, splits: Sequence[Split], seed: int, workers: Workers
+    problem: Problem, learner: Choice, splits: Sequence[Split], seed: int, cluster: Cluster
 ) -> Iterator[FoldFit]:
     """The recipe and the learner as fitted in each fold, for one of `Problem.each()`."""
     refuse_lost_recipe(problem.recipe)
     check_learners(problem, [learner])
     trials = [Trial(0, problem.recipe.steps, [learner], split, keep=True) for split in splits]
-    for (outcome,), split in zip(workers.outcomes([problem.data], trials, seed), splits, strict=True):
+    for (outcome,), split in zip(outcomes([problem.data], trials, seed, cluster), splits, strict=True):
         assert outcome.predictor is not None
         yield FoldFit(pipeline_for(outcome.predictor, 0), problem.data.take(split.test))

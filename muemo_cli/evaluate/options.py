@@ -1,5 +1,6 @@
 """The options of the commands that learn from a table, or score what was learnt."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,10 @@ from muemo_cli.options import Options, option
 if TYPE_CHECKING:
     from muemo_cli.tables.read import TableLike
 
-TASKS = ("regression", "classification", "shares")
+TASKS = ("regression", "classification", "tags", "shares")
+RESULTS = ("scores", "tags", "predictions")
 MOST_SPLITS = 10_000
+MOST_SPANS = 5
 METHOD_NAMES = "correlation, pca, representative, filter-correlation, filter-information, embedded or rfe"
 SCALE_HELP = "standard, minmax, maxabs, quantile-uniform, quantile-normal or none."
 
@@ -32,6 +35,7 @@ class Outcomes(Options):
     target: Names = option(None, "COLUMNS", "What to predict, comma-separated.", kind=str)
     task: str | None = option(None, "NAME", f"{', '.join(TASKS)}; by default, as the target suggests.")
     group: Names = option(None, "COLUMN", "What must be new in a test fold.", kind=str)
+    min_examples: int = option(5, "N", "Leave out tags with fewer examples than this.", least=1)
     seed: int = option(0, "N", "Seeds every random choice.", least=0, most=2**31 - 1)
 
     def __post_init__(self) -> None:
@@ -50,10 +54,25 @@ class Design(Outcomes):
 class Learning(Options):
     """The learner and its settings."""
 
-    learner: Any = option(None, "NAME", "The learning method; kernel by default.", kind=str)
+    learner: Any = option(None, "NAME", "The learning method; kernel, or mixed for ratings through time.", kind=str)
     param: Mapping[str, Any] | Names = option(
         None, "NAME=VALUES", "A learner's setting; several values are searched. Repeatable.", kind=list[str]
     )
+
+    @property
+    def names(self) -> list[str]:
+        """The learners that are given by name."""
+        texts = [one for one in self._listed if isinstance(one, str)]
+        return list(dict.fromkeys(name.strip() for text in texts for name in text.split(",") if name.strip()))
+
+    @property
+    def estimators(self) -> list[Any]:
+        """The others, which should be scikit-learn's."""
+        return [one for one in self._listed if one is not None and not isinstance(one, str)]
+
+    @property
+    def _listed(self) -> Sequence[Any]:
+        return self.learner if isinstance(self.learner, list | tuple) else [self.learner]
 
 
 @dataclass(kw_only=True)
@@ -127,6 +146,66 @@ class Breakdown(Options):
     """Results for parts of a table."""
 
     by: str | None = option(None, "COLUMN", "Give a result for each value of this column.")
+
+
+@dataclass(kw_only=True)
+class Reporting(Breakdown):
+    """Which scores are given."""
+
+    result: str = option("scores", "NAME", "scores; tags, for a row for each tag; or predictions.")
+    permutations: int = option(
+        0, "N", "Test the main score against this many shuffles of the labels.", least=0, most=MOST_SPLITS
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("result", self.result, RESULTS)
+        if self.result == "predictions" and (self.by or self.permutations):
+            raise UsageError("--by and --permutations go with scores; keep the predictions with --predictions FILE")
+
+
+@dataclass(kw_only=True)
+class CrossvalReporting(Reporting):
+    """Which scores are given, and where the predictions behind them are kept."""
+
+    predictions: str | Path | None = option(None, "FILE", "Keep the out-of-fold predictions here.", kind=Path)
+
+
+@dataclass(kw_only=True)
+class Pairing(Outcomes):
+    """Which predictions go with which labels."""
+
+    predicted: Names = option(None, "COLUMNS", "Each target's predictions, if under another name.", kind=str)
+
+
+@dataclass(kw_only=True)
+class Delay(Options):
+    """How continuous ratings are lined up with windows."""
+
+    lag: float = option(0.0, "SECONDS", "Give a window the rating this long after its end.", least=0, most=60)
+
+
+@dataclass(kw_only=True)
+class Timing(Delay):
+    """How ratings that change through time are learnt."""
+
+    context: str | float | Sequence[float] = option(
+        "4,12", "SECONDS", "For ratings through time, the spans of the running means; or none.", kind=str
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.spans) > MOST_SPANS or not all(0 < span < math.inf for span in self.spans):
+            raise UsageError(f"--context takes none, or up to {MOST_SPANS} spans in seconds, such as 4,12")
+
+    @property
+    def spans(self) -> list[float]:
+        """The seconds in `context`; NaN for one that is not a number."""
+        given = self.context if isinstance(self.context, list | tuple) else str(self.context).split(",")
+        try:
+            return sorted({float(span) for span in given if str(span).strip().lower() != "none"})
+        except ValueError:
+            return [math.nan]
 
 
 @dataclass(kw_only=True)

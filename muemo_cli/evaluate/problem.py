@@ -8,55 +8,71 @@ import pyarrow as pa
 
 from muemo_cli.arrays import Array, pearson
 from muemo_cli.errors import MuemoError, listing
-from muemo_cli.evaluate.feature_choice import choose_features
+from muemo_cli.evaluate.feature_choice import choose_features, report_choice
 from muemo_cli.evaluate.grouping import Grouping, codes, grouping
 from muemo_cli.evaluate.options import Design
+from muemo_cli.evaluate.tags import common_tags
 from muemo_cli.evaluate.targets import LARGEST_VALUE, Truth, check_variety, target_names, truths
+from muemo_cli.evaluate.traces import changes_through_time, read_any_labels, with_labels
+from muemo_cli.learn.context import Context
 from muemo_cli.learn.steps import matches
 from muemo_cli.learn.training import Training
 from muemo_cli.learn.transforms import extremes
 from muemo_cli.messages import count, log
 from muemo_cli.tables import columns
-from muemo_cli.tables.columns import Names, need_column, split_names
-from muemo_cli.tables.labels import attach_labels, read_labels
+from muemo_cli.tables.columns import need_column, split_names
+from muemo_cli.tables.options import Labelling
 from muemo_cli.tables.read import TableLike, read_table
 from muemo_cli.tables.recipe import Recipe, Step, originals, recipe_of, unreduced, without
 
 FEWEST_ROWS = 4
-_SAMPLED_ROWS = 2000
+_SAMPLED_ROWS = 500
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Targets that are learnt from the same rows: some ratings, or one target's classes, or a set of shares."""
+    """Targets that are learnt from the same rows: some ratings, one target's classes or tags, or a set of shares."""
 
     table: pa.Table
     """Those rows, without their features."""
     targets: list[str]
     classes: list[str]
+    """The classes or tags."""
     data: Training
     """The features are as they were before any `reduce`."""
     recipe: Recipe
     """Its steps must be fitted before any learner is."""
     grouping: Grouping
+    context: Context | None = None
+    """What made further features of the earlier windows, if the targets change through time."""
+
+    @property
+    def features(self) -> list[str]:
+        """The table's columns that are read."""
+        return self.context.features if self.context else list(self.data.features)
 
     def each(self) -> list["Problem"]:
-        """A problem for each rating; classes and shares stay as they are."""
+        """A problem for each rating; classes, tags and shares stay as they are."""
         if not self.data.separable:
             return [self]
         return [replace(self, targets=[name], data=self.data.output(index)) for index, name in enumerate(self.targets)]
 
     def take(self, rows: Array) -> "Problem":
         """The problem for some of the rows, by position."""
-        factors = [factor[rows] for factor in self.grouping.factors]
-        groups = replace(self.grouping, factors=factors, recordings=self.grouping.recordings[rows])
-        return replace(self, table=self.table.take(rows), data=self.data.take(rows), grouping=groups)
+        return replace(self, table=self.table.take(rows), data=self.data.take(rows), grouping=self.grouping.take(rows))
+
+    def then(self, steps: Sequence[Step]) -> Recipe:
+        """The recipe with further steps. What a step does to a feature, it does to that feature's running means."""
+        recipe = self.recipe
+        for step in steps:
+            recipe = recipe.then(step)
+        return replace(recipe, steps=list(map(self.context.extended, recipe.steps))) if self.context else recipe
 
 
-def labelled_table(table: TableLike, labels: TableLike | None, id_column: str | None) -> pa.Table:
+def labelled_table(table: TableLike, labels: TableLike | None, id_column: str | None, lag: float = 0.0) -> pa.Table:
     """The usable rows of a table, with their labels. The labels are read first, so that they fail early."""
-    known = read_labels(labels, id_column)
-    return attach_labels(columns.without_failures(read_table(table)), known)
+    known = read_any_labels(Labelling(labels=labels, id_column=id_column))
+    return with_labels(columns.without_failures(read_table(table)), known, lag)
 
 
 def feature_matrix(table: pa.Table, names: Sequence[str]) -> Array:
@@ -67,54 +83,58 @@ def feature_matrix(table: pa.Table, names: Sequence[str]) -> Array:
     return x
 
 
-def pose(table: pa.Table, design: Design, *, refit: bool = True, needed: Sequence[str] = ()) -> list[Problem]:
-    """The problems that a design poses."""
-    return problems(table, design.target, design.features, design.group, task=design.task, refit=refit, needed=needed)
-
-
-def problems(
+def pose(
     table: pa.Table,
-    target: Names | None = None,
-    features: Names | None = None,
-    group: Names | None = None,
+    design: Design,
     *,
-    task: str | None = None,
     refit: bool = True,
     needed: Sequence[str] = (),
     sets: Sequence[Sequence[str]] = (),
+    spans: Sequence[float] = (),
+    quiet: bool = False,
 ) -> list[Problem]:
-    """The problems that the targets pose.
+    """The problems that a design poses.
 
     With `refit`, a reduced table gives its unreduced features and its recipe. A row is used if it has the target, some
-    feature, a value in each `needed` column, and some feature in each of the `sets` of patterns.
+    feature, a value in each `needed` column, and some feature in each of the `sets` of patterns. Where targets change
+    through time, each feature's running means over `spans` of seconds are features too. Unless `quiet`, it says which
+    features were chosen.
     """
     if not table.num_rows:
         raise MuemoError("the table has no rows")
-    recipe, globs = recipe_of(table), split_names(features)
+    recipe, globs = recipe_of(table), split_names(design.features)
     before = list(originals(table)) if refit else []
     if before:
         table = unreduced(table)
-    targets = target_names(table, target, task, recipe.targets)
-    task = task or (recipe.task if set(targets) <= set(recipe.targets) else None)
-    asked, needed = ([need_column(table, name) for name in given] for given in (split_names(group), needed))
-    barred = [*targets, *asked, *needed]
-    names = choose_features(table, globs, targets=targets, reserved=barred, known=[*before, *recipe.outputs])
+    asked, needed = ([need_column(table, name) for name in given] for given in (split_names(design.group), needed))
+    targets = target_names(table, design.target, design.task, recipe.targets, [*asked, *needed])
+    task = design.task or (recipe.task if set(targets) <= set(recipe.targets) else None)
+    barred, known, also = [*targets, *asked, *needed], [*before, *recipe.outputs], [one for own in sets for one in own]
+    names = choose_features(table, globs, targets=targets, reserved=barred, known=known, also=also)
     if before:
-        made = {*before, *recipe.outputs}
-        names = [name for name in before if name not in barred] + [name for name in names if name not in made]
+        names = [name for name in before if name not in barred] + [name for name in names if name not in known]
         if globs:
             recipe = recipe.then(Step("keep", inputs=before, globs=globs))
     else:
         recipe = replace(recipe, steps=[], outputs=[])
+    if not quiet:
+        report_choice(table, names, barred, asked=bool(globs))
     x, rest = feature_matrix(table, names), without(table, names)
-    usable = _usable(rest, x, names, needed, sets)
+    usable, wanted = _usable(rest, x, names, needed, sets), _batched(truths(rest, targets, task))
+    context = None
+    if spans and any(changes_through_time(rest, truth.y) for truth in wanted):
+        context = Context(names, list(spans))
+        x = context.widened(x, rest)
+        log.info("the labels change through time, so each window also has the running means of those before it")
     found = []
-    for truth in _batched(truths(rest, targets, task)):
+    for truth in wanted:
         labelled = np.isfinite(truth.y).all(axis=1) & (truth.y.shape[1] > 0)
         if unlabelled := int((usable & ~labelled).sum()):
             log.warning("skipping %s with no %s", count(unlabelled, "row"), listing(truth.names, 3))
         rows = usable & labelled
-        found.append(_problem(rest, truth, x, names, rows, recipe, asked))
+        own = _learnable(replace(truth, y=truth.y[rows]), design.min_examples)
+        kept = (rest, x) if rows.all() else (rest.filter(rows), x[rows])
+        found.append(_problem(*kept, names, own, recipe, asked, context))
     for description in dict.fromkeys(problem.grouping.description for problem in found):
         log.info("%s", description)
     return found
@@ -146,33 +166,43 @@ def _batched(singles: list[Truth]) -> list[Truth]:
     return list(batches.values())
 
 
-def _problem(
-    table: pa.Table, truth: Truth, x: Array, names: list[str], rows: Array, recipe: Recipe, asked: list[str]
-) -> Problem:
-    y = truth.y[rows]
-    if truth.task == "regression":
-        for index, name in enumerate(truth.names):
-            check_variety(replace(truth, names=[name]), y[:, [index]])
-    else:
-        check_variety(truth, y)
+def _learnable(truth: Truth, min_examples: int) -> Truth:
+    """Without the classes that no row has, or the tags that few have."""
+    check_variety(truth)
+    y, classes = truth.y, truth.classes
     if len(y) < FEWEST_ROWS:
-        raise MuemoError(
-            f"only {count(len(y), 'row')} with {listing(truth.names, 3)}; learning needs {FEWEST_ROWS} or more"
-        )
-    if not rows.all():
-        x, table = x[rows], table.filter(rows)
-    if not np.subtract(*extremes(x)).any():
+        rows = count(len(y), "row")
+        raise MuemoError(f"only {rows} with {listing(truth.names, 3)}; learning needs {FEWEST_ROWS} or more")
+    if truth.task == "tags":
+        y, classes = common_tags(y, classes, min_examples)
+    elif classes:
+        present = y.any(axis=0)
+        y, classes = y[:, present], [name for name, seen in zip(classes, present, strict=True) if seen]
+    return replace(truth, y=y, classes=classes)
+
+
+def _problem(
+    table: pa.Table, x: Array, names: list[str], truth: Truth, recipe: Recipe, asked: list[str], context: Context | None
+) -> Problem:
+    measured, y = x[:, : len(names)], truth.y
+    if not np.subtract(*extremes(measured)).any():
         raise MuemoError(f"every feature is constant ({listing(names, 3)}), so there is nothing to learn from")
-    classes = [name for name, size in zip(truth.classes, y.sum(axis=0), strict=False) if size]
-    if classes:
-        y = y[:, y.any(axis=0)]
     step = max(1, len(x) // _SAMPLED_ROWS)
-    alike = np.flatnonzero((np.abs(pearson(x[::step], y[::step], fewest=3)) > 0.9999).any(axis=1))
-    if copies := [names[index] for index in alike if np.isfinite(x[:, index]).sum() > 10]:
+    alike = np.flatnonzero((np.abs(pearson(measured[::step], y[::step], fewest=11)) > 0.9999).any(axis=1))
+    if copies := [names[index] for index in alike]:
         log.warning("%s is all but a copy of a target; leave it out if it was made from the labels", listing(copies, 3))
-    groups = grouping(table, asked, x)
-    crossed = groups.factors[1] if len(groups.factors) > 1 else None
-    data = Training(x, y, groups.factors[0], names, bool(classes), truth.task == "shares", crossed)
-    if not recipe.steps:
-        data = replace(data, scaled=frozenset(recipe.scaled))
-    return Problem(table, truth.names, classes, data, recipe, groups)
+    groups = grouping(table, asked, measured)
+    data = Training(
+        x,
+        y,
+        groups.factors[0],
+        context.names if context else names,
+        classify=truth.task == "classification",
+        shares=truth.task == "shares",
+        tags=truth.task == "tags",
+        crossed=groups.factors[1] if len(groups.factors) > 1 else None,
+        scaled=frozenset(() if recipe.steps else recipe.scaled),
+        recordings=groups.recordings,
+        outputs=truth.classes or truth.names,
+    )
+    return Problem(table, truth.names, truth.classes, data, recipe, groups, context)

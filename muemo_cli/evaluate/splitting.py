@@ -1,6 +1,5 @@
 """The outer folds of a cross-validation."""
 
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -10,10 +9,10 @@ from muemo_cli.errors import MuemoError
 from muemo_cli.evaluate.grouping import codes
 from muemo_cli.evaluate.options import MOST_SPLITS, Folding
 from muemo_cli.evaluate.problem import Problem
-from muemo_cli.evaluate.targets import spellings
 from muemo_cli.learn.folds import Split, group_folds, splits_of, stratified_folds
 from muemo_cli.messages import count, log
-from muemo_cli.tables.columns import is_numeric, need_column, numbers
+from muemo_cli.tables.cells import is_numeric
+from muemo_cli.tables.columns import need_column, numbers, spellings
 
 FOLDS = 5
 _SEED_STEP = 1_000_003
@@ -41,28 +40,13 @@ def outer_splits(problem: Problem, folding: Folding, seed: int) -> list[Split]:
                 break
     if len(found) > MOST_SPLITS:
         raise MuemoError(f"that makes over {MOST_SPLITS:,} folds; ask for fewer, with --folds")
+    found = list(map(problem.grouping.purged, found))
     if not found or any(len(split.train) < 2 for split in found):
-        raise MuemoError(f"too few rows are left to train or test on, since {problem.grouping.description}")
+        raise MuemoError(
+            f"too few rows are left to train or test on, since {problem.grouping.description}; "
+            "name what must be new with --group"
+        )
     return found
-
-
-@dataclass(frozen=True)
-class Scheme:
-    """`Folding`, by position."""
-
-    folds: int | None = None
-    repeats: int = 1
-    fold_column: str | None = None
-    leave_one_out: bool = False
-    test_size: float | None = None
-    stratify: str | None = None
-
-    def __post_init__(self) -> None:
-        Folding(**vars(self))
-
-    def splits(self, problem: Problem, seed: int) -> list[Split]:
-        """The problem's test folds."""
-        return outer_splits(problem, Folding(**vars(self)), seed)
 
 
 def _fold_count(problem: Problem, folding: Folding) -> int:
@@ -80,7 +64,7 @@ def _fold_count(problem: Problem, folding: Folding) -> int:
 
 def _strata(problem: Problem, column: str | None) -> Array | None:
     if column is None:
-        return problem.data.y.argmax(axis=1) if problem.classes else None
+        return problem.data.y.argmax(axis=1) if problem.data.classify else None
     name = need_column(problem.table, column)
     strata = codes(problem.table, name)
     if strata.max() >= 2 * _BINS and is_numeric(problem.table[name].type):
@@ -137,7 +121,7 @@ def _given(problem: Problem, name: str) -> list[Split]:
         log.info(
             "testing on the %s that %s marks as test, and training on the rest", count(int(folds.sum()), "row"), name
         )
-    return splits_of([folds])[fixed:]
+    return splits_of([folds])[1:] if fixed else splits_of([folds])
 
 
 def _straddler(groups: Array, folds: Array) -> int | None:

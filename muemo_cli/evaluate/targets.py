@@ -1,8 +1,7 @@
-"""Which columns are to be predicted, and whether they hold ratings, classes or shares."""
+"""Which columns are to be predicted, and whether they hold ratings, classes, tags or shares."""
 
 import re
-import unicodedata
-from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -10,30 +9,47 @@ import numpy as np
 import pyarrow as pa
 
 from muemo_cli.arrays import Array, ratio
-from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
+from muemo_cli.errors import MuemoError, listing
+from muemo_cli.evaluate.tags import holds_tags, is_flag, tag_matrix
 from muemo_cli.kinds import PREFIXES
 from muemo_cli.messages import count, log
+from muemo_cli.tables.cells import is_numeric
 from muemo_cli.tables.columns import (
     BOOKKEEPING,
+    KEYS,
     Names,
     find_column,
-    is_numeric,
-    looks_numeric,
     need_column,
     numbers,
     plain,
+    spellings,
     split_names,
 )
+from muemo_cli.tables.ids import ID_HEADERS, LISTENER_HEADERS, WORKS
+from muemo_cli.tables.metadata import metadata
 
-TASKS = ("regression", "classification", "shares")
 SHARE = "share_"
 MOST_CLASSES = 200
 LARGEST_VALUE = 1e70
 """A larger number would overflow in a fit, so it counts as infinite."""
+IDENTIFIERS = frozenset(
+    (*KEYS, *BOOKKEEPING, *ID_HEADERS, *WORKS, *LISTENER_HEADERS, "source", "index", "row", "column_1", "unnamed:_0")
+)
+"""The headers that say which row this is, and measure nothing."""
+
 _USUAL = ("valence", "arousal", "energy")
+_MEAN = re.compile(r"^(mean|avg|average)_|[_(\[]+(mean|m|avg|average)[)\]]?$")
+_ASIDES = ("fold", "split", "note", "comment", "comments")
 _FEW_CODES = 12
 _NUMBER = re.compile(r"\W*\d+([.,]\d+)?([eE][-+]?\d+)?\W*")
 _CODED = re.compile(r"(^|_)(quadrant|class|cluster|category|label|code|genre|mood|emotion|type|condition|q)s?$")
+_ORDERS = (
+    "none very_low low lo medium mid middle moderate neutral high hi very_high",
+    "very_negative negative neg neutral neu positive pos very_positive",
+    "strongly_disagree disagree somewhat_disagree neutral somewhat_agree agree strongly_agree",
+    "not_at_all slightly a_little somewhat moderately quite_a_bit very very_much extremely",
+    "very_slow slow medium moderate fast very_fast",
+)
 
 
 @dataclass(frozen=True)
@@ -45,30 +61,54 @@ class Truth:
     y: Array
     """Rows by outputs; NaN where the row has no label."""
     classes: list[str]
+    """The classes or tags, in order."""
 
 
-def check_task(task: str | None) -> None:
-    """Stop unless `task` is one."""
-    if task is not None and task not in TASKS:
-        raise UsageError(f"there is no task '{task}'. {suggestion(task, TASKS)}")
+def rating_name(header: str) -> str:
+    """`valence` for `valence_mean`, `Valence(mean)` or `valence_M`."""
+    return _MEAN.sub("", plain(header))
 
 
-def target_names(table: pa.Table, target: Names | None, task: str | None, earlier: list[str]) -> list[str]:
-    """The columns asked for; else those that `reduce` used; else valence and arousal or energy; else the shares."""
+def rating_column(table: pa.Table, name: str) -> str | None:
+    """The column of that name, or else the one that holds its mean."""
+    means = [column for column in table.column_names if rating_name(column) == plain(name)]
+    return find_column(table, name) or (means[0] if len(means) == 1 else None)
+
+
+def target_names(
+    table: pa.Table, target: Names | None, task: str | None, earlier: list[str], reserved: Collection[str] = ()
+) -> list[str]:
+    """The columns asked for; else those that `reduce` used; else the usual ones that are not `reserved`."""
     shares = [name for name in table.column_names if name.startswith(SHARE)]
-    asked = split_names(target) or (shares if task == "shares" else earlier)
-    if not asked and task != "shares":
-        asked = [name for name in _USUAL if name in table.column_names and _rated(table, name)]
-        asked = [name for name in asked if name != "energy" or "arousal" not in asked] or shares
+    asked = split_names(target) or (shares if task == "shares" else earlier or _usual(table, task, shares, reserved))
     if not asked:
-        others = [f.name for f in table.schema if not f.name.startswith(PREFIXES) and not pa.types.is_nested(f.type)]
+        others = [f.name for f in table.schema if not f.name.startswith(PREFIXES) and not pa.types.is_struct(f.type)]
         columns = listing([name for name in others if name not in BOOKKEEPING], 20) or "all features"
         raise MuemoError(f"say what to predict with --target, and give any --labels; the columns are {columns}")
     found = []
     for name in asked:
-        matched = [] if find_column(table, name) else [one for one in table.column_names if fnmatchcase(one, name)]
-        found += matched or [need_column(table, name)]
+        matched = [own] if (own := rating_column(table, name)) else []
+        found += matched or [one for one in table.column_names if fnmatchcase(one, name)] or [need_column(table, name)]
     return list(dict.fromkeys(found))
+
+
+def _usual(table: pa.Table, task: str | None, shares: list[str], reserved: Collection[str]) -> list[str]:
+    """Valence and arousal or energy; else the shares; else the labels' one column. Never a model's own predictions."""
+    about = metadata(table)
+    labels = [name for name in about.get("labels", []) if name in table.column_names and name not in reserved]
+    labels = [name for name in labels if plain(name) not in (*IDENTIFIERS, *_ASIDES)]
+    predicted = about.get("content") in ("predictions", "film")
+    candidates = table.select(labels) if predicted else table
+    if task == "tags":
+        tagged = [name for name in labels if holds_tags(table[name])]
+        return _only(tagged) or [name for name in labels if is_flag(table[name])] or _only(labels)
+    rated = {name: own for name in _USUAL if (own := rating_column(candidates, name)) and _rated(table, own)}
+    ratings = [own for name, own in rated.items() if name != "energy" or "arousal" not in rated]
+    return ratings or [name for name in shares if name in candidates.column_names] or _only(labels)
+
+
+def _only(names: list[str]) -> list[str]:
+    return names if len(names) == 1 else []
 
 
 def truths(table: pa.Table, names: list[str], task: str | None) -> list[Truth]:
@@ -76,41 +116,39 @@ def truths(table: pa.Table, names: list[str], task: str | None) -> list[Truth]:
     every = {name for name in table.column_names if name.startswith(SHARE)}
     if task == "shares" or (task is None and len(names) > 1 and set(names) == every):
         return [_shares(table, names)]
+    if task == "tags" and all(is_flag(table[name]) for name in names):
+        return [_flags(table, names)]
     found = []
     for name in names:
-        if (task or _task(table, name)) == "classification":
+        own = task or _task(table, name)
+        if own == "tags":
+            found.append(Truth([name], own, *tag_matrix(table[name], name)))
+        elif own == "classification":
             found.append(_classes(table, name))
         else:
-            found.append(Truth([name], "regression", _ratings(table, name)[:, None], []))
+            found.append(Truth([name], own, _ratings(table, name)[:, None], []))
     return found
 
 
-def check_variety(truth: Truth, y: Array) -> None:
+def check_variety(truth: Truth) -> None:
     """Stop unless the rows that will be used have something to learn."""
-    name = listing(truth.names, 3)
+    y = truth.y
     if not len(y):
+        name = listing(truth.names, 3)
         raise MuemoError(f"no row has both features and a value of {name}; check that the labels' ids match")
-    if not np.ptp(y, axis=0).any():
-        value = truth.classes[y[0].argmax()] if truth.classes else f"{y[0, 0]:g}"
-        raise MuemoError(f"{name} is constant ({value} in {count(len(y), 'row')}), so there is nothing to predict")
-    if lone := [one for one, size in zip(truth.classes, y.sum(axis=0), strict=False) if size == 1]:
+    varies = np.ptp(y, axis=0) > 0
+    if not (varies.all() if truth.task == "regression" else varies.any()):
+        output = int(varies.argmin())
+        value = truth.classes[y[0].argmax()] if truth.classes else f"{y[0, output]:g}"
+        raise MuemoError(
+            f"{truth.names[output]} is constant ({value} in {count(len(y), 'row')}), so there is nothing to predict"
+        )
+    sizes = zip(truth.classes, y.sum(axis=0), strict=True) if truth.task == "classification" else ()
+    if lone := [one for one, size in sizes if size == 1]:
+        name = truth.names[0]
         if 2 * len(lone) > len(y):
             raise MuemoError(f"most classes of {name} have one member ({listing(lone, 3)}); is it the right --target?")
         log.warning("%s has a class with only one member, which no test can get right: %s", name, listing(lone, 5))
-
-
-def spellings(table: pa.Table, name: str) -> list[str | None]:
-    """A column as text, None where blank. Cells that differ only in case or spacing get their commonest spelling."""
-    cells = [None if cell is None or cell != cell else cell for cell in table[name].to_pylist()]
-    usual: dict[str, str] = {}
-    spelt: dict[object, str | None] = {None: None}
-    for cell, _ in Counter(cell for cell in cells if cell is not None).most_common():
-        text = (
-            str(cell).lower() if isinstance(cell, bool) else " ".join(unicodedata.normalize("NFC", str(cell)).split())
-        )
-        text = text.removesuffix(".0") if isinstance(cell, float) else text
-        spelt[cell] = usual.setdefault(unicodedata.normalize("NFKC", text).casefold(), text) or None
-    return [spelt[cell] for cell in cells]
 
 
 def _rated(table: pa.Table, name: str) -> bool:
@@ -122,14 +160,16 @@ def _rated(table: pa.Table, name: str) -> bool:
 
 
 def _task(table: pa.Table, name: str) -> str:
-    if pa.types.is_boolean(table[name].type) or not _rated(table, name):
-        return "classification"
+    kind = table[name].type
+    categorical = pa.types.is_boolean(kind) or pa.types.is_nested(kind) or name in metadata(table).get("classes", {})
+    if categorical or not _rated(table, name):
+        return "tags" if holds_tags(table[name]) else "classification"
     values = _ratings(table, name)
     codes = np.unique(values[np.isfinite(values)])
     few = 1 < len(codes) <= _FEW_CODES and (codes == codes.round()).all()
     # Codes may be stored as text, as R's factors are. But a word for "missing" among them points to ratings.
-    spelt = not is_numeric(table[name].type) and np.isnan(values).sum() == table[name].null_count
-    if few and spelt and name not in _USUAL:
+    spelt = not is_numeric(kind) and np.isnan(values).sum() == table[name].null_count
+    if few and spelt and rating_name(name) not in _USUAL:
         return "classification"
     if few and _CODED.search(plain(name)):
         raise MuemoError(
@@ -140,27 +180,16 @@ def _task(table: pa.Table, name: str) -> str:
 
 
 def _ratings(table: pa.Table, name: str) -> Array:
-    if not is_numeric(table[name].type):
-        from muemo_cli.tables.delimited import table_from_rows
-
-        # Text from Parquet, JSON or Python gets the reading that a CSV file's cells get.
-        cells = ["" if cell is None else str(cell) for cell in table[name].to_pylist()]
-        typed = table_from_rows([["row", "value"], *([str(row), cell] for row, cell in enumerate(cells))])["value"]
-        if not is_numeric(typed.type):
-            words = (cell for cell in typed.drop_null().to_pylist() if not looks_numeric(cell.replace(",", ".")))
-            if stray := next(words, None):
-                raise MuemoError(
-                    f"column '{name}' should hold numbers, but has '{stray}'; "
-                    "correct it, leave it empty, or add --task classification"
-                )
-        table = pa.table({name: typed})
-    values = numbers(table, name)
+    try:
+        values = numbers(table, name)
+    except MuemoError as error:
+        raise MuemoError(f"{error}; for classes, add --task classification") from error
     return np.where(np.abs(values) > LARGEST_VALUE, np.nan, values)
 
 
 def _classes(table: pa.Table, name: str) -> Truth:
     cells = spellings(table, name)
-    classes = sorted({cell for cell in cells if cell is not None})
+    classes = in_order({cell for cell in cells if cell is not None}, metadata(table).get("classes", {}).get(name, []))
     if len(classes) > MOST_CLASSES:
         raise MuemoError(
             f"{name} has {len(classes):,} classes, and the limit is {MOST_CLASSES}; is it the right --target?"
@@ -168,6 +197,26 @@ def _classes(table: pa.Table, name: str) -> Truth:
     position: dict[str | None, int] = {one: index for index, one in enumerate(classes)}
     outputs = np.vstack([np.eye(len(classes)), np.full(len(classes), np.nan)])
     return Truth([name], "classification", outputs[[position.get(cell, -1) for cell in cells]], classes)
+
+
+def in_order(classes: Collection[str], declared: Sequence[object] = ()) -> list[str]:
+    """In the order that an ordered factor declares; else in that of their words, such as low to high, or numbers."""
+    for order in ([plain(str(one)) for one in declared], *map(str.split, _ORDERS)):
+        if {plain(one) for one in classes} <= set(order):
+            return sorted(classes, key=lambda one: (order.index(plain(one)), one))
+
+    def naturally(name: str) -> list[float | str]:
+        parts = re.split(r"((?:^-)?\d+(?:\.\d+)?)", name)
+        return [float(part) if index % 2 else part for index, part in enumerate(parts)]
+
+    return sorted(sorted(classes), key=naturally)
+
+
+def _flags(table: pa.Table, names: list[str]) -> Truth:
+    """A blank beside other answers means no."""
+    y = np.column_stack([numbers(table, name) for name in names])
+    answered = np.isfinite(y).any(axis=1, keepdims=True)
+    return Truth(["tags"], "tags", np.where(answered, np.nan_to_num(y), np.nan), names)
 
 
 def _shares(table: pa.Table, names: list[str]) -> Truth:

@@ -1,6 +1,6 @@
 """What came before a window in its recording, as further features. Nothing that comes after it is used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +9,7 @@ from muemo_cli.arrays import Array, ratio
 from muemo_cli.errors import MuemoError
 from muemo_cli.kinds import PREFIXES
 from muemo_cli.tables.columns import numbers
+from muemo_cli.tables.recipe import Step
 
 ELAPSED = "elapsed"
 _TICK = 1e-6
@@ -32,6 +33,11 @@ class Context:
         """The names of some features' running means."""
         endings = [*(f"past{span:g}" for span in self.spans), "so_far"]
         return [f"{name}_{ending}" for ending in endings for name in features]
+
+    def extended(self, step: Step) -> Step:
+        """A recipe's step, made to touch the running means of the features that it touches."""
+        inputs = step.inputs and [*step.inputs, *self.means_of(step.inputs)]
+        return replace(step, inputs=inputs, globs=[*step.globs, *self.means_of(step.globs)])
 
     @property
     def _clocks(self) -> list[str]:

@@ -6,7 +6,6 @@ neighbour does, so the test adapts to how alike the rows of a table are.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -81,31 +80,14 @@ class Heard:
         return known
 
 
-class Resemblance(NamedTuple):
-    """Numbers that some rows of a table share, with -1 for a row that shares none."""
-
-    sure: Array
-    """Shared by near-duplicates."""
-    likely: Array
-    """Shared by those, and by rows that are merely much alike."""
-    mutual: Array
-    """Shared by two rows that are each other's nearest."""
-
-
-def resemblance(x: Array) -> Resemblance:
-    """Which rows resemble which."""
+def near_duplicates(x: Array) -> Array:
+    """A number for each row that it shares with its near-duplicates, and with a few rows that are merely much alike."""
     if (found := _survey(x)) is None:
-        return Resemblance(*np.full((3, len(x)), -1))
+        return np.arange(len(x))
     heard, places, neighbours, distances = found
-    wider = np.maximum(_LIKELY_RATIO * distances[:, -1], heard.reach) if len(heard.columns) >= _WIDE else heard.reach
-    own = np.arange(len(neighbours))
-    sure, likely = (
-        connected(own, *np.where(distances < reach[:, None], neighbours, -1).T, shared=True)
-        for reach in (heard.reach, wider)
-    )
-    nearest = neighbours[:, 1]
-    mutual = np.where(nearest[nearest] == own, np.minimum(own, nearest), -1)
-    return Resemblance(sure[places], likely[places], mutual[places])
+    reach = np.maximum(_LIKELY_RATIO * distances[:, -1], heard.reach) if len(heard.columns) >= _WIDE else heard.reach
+    near = np.where(distances < reach[:, None], neighbours, -1)
+    return connected(np.arange(len(near)), *near.T, shared=True)[places]
 
 
 def _survey(x: Array) -> tuple[Heard, Array, Array, Array] | None:
@@ -117,8 +99,8 @@ def _survey(x: Array) -> tuple[Heard, Array, Array, Array] | None:
     if len(rows) < 4:
         return None
     points = _directions(rows)
-    # The nearest row is the row itself. A table of a few rows has no eighth neighbour that is typical.
-    neighbour = min(_NEIGHBOUR, (len(rows) + 1) // 2)
+    # The nearest row is the row itself. What makes up over an eighth of a table is a kind of music too.
+    neighbour = int(np.clip(len(rows) // _NEIGHBOUR, 2, _NEIGHBOUR))
     neighbours, distances = _nearest(points, points, min(2 * neighbour + 1, len(rows)))
     chance = _CHANCE if len(columns) >= _WIDE else _CHANCE / len(rows)
     ratio = min(_SURE_RATIO, (chance / neighbour) ** (1 / _dimension(distances, neighbour, len(columns))))
@@ -126,9 +108,14 @@ def _survey(x: Array) -> tuple[Heard, Array, Array, Array] | None:
     return Heard(columns, scaler, rows, reach), places, neighbours[:, : neighbour + 1], distances[:, : neighbour + 1]
 
 
-def nearest_rows(x: Array, among: Array) -> Array:
-    """For each row of `x`, the position of the most alike in `among`. Each table is scaled by itself."""
-    columns = np.flatnonzero(np.ptp(np.nan_to_num(x), axis=0) * np.ptp(np.nan_to_num(among), axis=0))
+def nearest_rows(x: Array, among: Array) -> Array | None:
+    """For each row of `x`, the position of the most alike in `among`; None if no feature varies in both.
+
+    Each table is scaled by itself.
+    """
+    columns = np.flatnonzero((np.ptp(np.nan_to_num(x), axis=0) > 0) & (np.ptp(np.nan_to_num(among), axis=0) > 0))
+    if not len(columns):
+        return None
     ours, theirs = (_directions(AsinhScaler.fit(own[:, columns]).transform(own[:, columns])) for own in (x, among))
     return _nearest(ours, theirs, 1)[0][:, 0]
 

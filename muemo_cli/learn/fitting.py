@@ -6,19 +6,23 @@ Each function here sees only the rows that it is handed, so nothing that it fits
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from muemo_cli.arrays import Array
+from muemo_cli.learn.calibration import Calibration, ClassCalibration, TagCalibration
 from muemo_cli.learn.committee import Committee, fit_committee
-from muemo_cli.learn.folds import Split, inner_splits
-from muemo_cli.learn.learners import COMMITTEE, LEARNERS, USUAL_MEMBER, Choice
+from muemo_cli.learn.folds import Split, group_folds, inner_splits, splits_of
+from muemo_cli.learn.learners import COMMITTEE, LEARNERS, USUAL_MEMBER, Choice, Learner
 from muemo_cli.learn.pipeline import Constant, Pipeline, SideBySide
 from muemo_cli.learn.steps import fit_steps
 from muemo_cli.learn.training import Predictor, Training
 from muemo_cli.learn.transforms import Filled
 from muemo_cli.tables.recipe import GUIDED, Step
+
+_CALIBRATION_FOLDS = 3
 
 Run = Callable[[Callable[[Any, Any], Any], Iterable[Any], Any], Iterator[Any]]
 """An executor: `run(function, items, shared)` gives `function(shared, item)` for each item, in order."""
@@ -40,12 +44,12 @@ def fit_pipelines(data: Training, steps: Sequence[Step], learners: Sequence[Choi
     reduced = fit_steps(data, steps, seed)
 
     def whole(part: Training, choice: Choice) -> Pipeline:
-        own = _fit_one(part, choice.name, _search(part, choice, seed), seed)
+        own = _fit_one(part, choice.learner, _search(part, choice, seed), seed)
         return replace(own, transforms=[*reduced.transforms, *own.transforms])
 
     found: list[Predictor] = []
     for choice in learners:
-        if data.separable and not (LEARNERS[choice.name].batches and len(choice.candidates) == 1):
+        if data.separable and not (choice.learner.batches and len(choice.candidates) == 1):
             found.append(SideBySide([whole(reduced.data.output(index), choice) for index in range(data.y.shape[1])]))
         else:
             found.append(whole(reduced.data, choice))
@@ -66,38 +70,40 @@ def _search(data: Training, choice: Choice, seed: int) -> dict[str, Any]:
     for split in inner_splits(data, seed) if len(candidates) > 1 else []:
         train, test = data.take(split.train), data.take(split.test)
         for index, params in enumerate(candidates):
-            outputs = _fit_one(train, choice.name, params, seed).predict(test.x)
+            outputs = _fit_one(train, choice.learner, params, seed).predict(test.x)
             wrong = outputs.argmax(axis=1) != test.y.argmax(axis=1) if data.classify else (outputs - test.y) ** 2
             losses[index] += wrong.sum()
     return candidates[int(losses.argmin())]
 
 
-def _fit_one(data: Training, name: str, params: dict[str, Any], seed: int) -> Pipeline:
-    learner, classes = LEARNERS[name], None
+def _fit_one(data: Training, learner: Learner, params: dict[str, Any], seed: int) -> Pipeline:
+    classes = None
     if data.classify and not (seen := data.y.any(axis=0)).all():
         data, classes = replace(data, y=data.y[:, seen]), np.eye(data.y.shape[1])[seen]
     transforms: list[Any] = []
     if learner.scale:
         transforms.append(Filled.fit(data.x, learner.scale, np.isin(data.features, list(data.scaled))))
         data = replace(data, x=transforms[0].transform(data.x))
-    if data.shares and not learner.joint:
-        each = [_fit_learner(data.output(index), name, params, seed) for index in range(data.y.shape[1])]
+    if (data.shares or data.tags) and not learner.joint:
+        each = [_fit_learner(data.output(index), learner, params, seed) for index in range(data.y.shape[1])]
         predictor: Predictor = SideBySide(each)
     else:
-        predictor = _fit_learner(data, name, params, seed)
+        predictor = _fit_learner(data, learner, params, seed)
     return Pipeline(transforms, predictor, list(data.features), params, classes, data.shares)
 
 
-def _fit_learner(data: Training, name: str, params: dict[str, Any], seed: int) -> Predictor:
+def _fit_learner(data: Training, learner: Learner, params: dict[str, Any], seed: int) -> Predictor:
     if not data.x.shape[1] or not np.ptp(data.y, axis=0).any():
         return Constant(data.y.mean(axis=0))
-    if fit := LEARNERS[name].fit:
+    if fit := learner.fit:
+        if data.tags and learner.tags_as_classes:
+            data = replace(data, classify=True)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="sklearn|xgboost")
             return fit(data, seed=seed, **params)
     member, theirs = params.get("member", USUAL_MEMBER), {k: v for k, v in params.items() if k not in COMMITTEE}
     own = {key: params[key] for key in ("combine", "modalities") if key in params}
-    return fit_committee(data, lambda part: _fit_one(part, member, theirs, seed), seed=seed, **own)
+    return fit_committee(data, lambda part: _fit_one(part, LEARNERS[member], theirs, seed), seed=seed, **own)
 
 
 @dataclass(frozen=True)
@@ -112,6 +118,8 @@ class Trial:
     """None to fit on every row and test on none."""
     keep: bool = False
     """Whether the fitted predictors are wanted."""
+    calibrate: bool = False
+    """Whether probabilities of the classes or tags are wanted. That takes inner folds."""
 
 
 class Outcome(NamedTuple):
@@ -122,6 +130,8 @@ class Outcome(NamedTuple):
     shares: list[dict[str, float]]
     """For each output, a committee's shares by modality."""
     predictor: Predictor | None
+    probabilities: Array | None = None
+    """The calibrated outputs, if the trial asked for them."""
 
 
 def run_trials(
@@ -131,13 +141,37 @@ def run_trials(
     return run(_attempt, trials, (sets, seed))
 
 
+def calibration_of(data: Training, outputs: Array, rows: Array) -> Calibration:
+    """What makes probabilities of a learner's outputs, from its `outputs` for some `rows` that it had not seen."""
+    return (TagCalibration if data.tags else ClassCalibration).fit(outputs, data.y[rows])
+
+
 def _attempt(shared: tuple[Sequence[Training], int], trial: Trial) -> list[Outcome]:
     (sets, seed), split = shared, trial.split
     data = sets[trial.data]
+    taught = data.take(split.train) if split else data
+    predictors = fit_pipelines(taught, trial.steps, trial.learners, seed)
+    calibrations = _calibrations(taught, trial, predictors, seed) if trial.calibrate else []
     outcomes = []
-    for predictor in fit_pipelines(data.take(split.train) if split else data, trial.steps, trial.learners, seed):
+    for predictor, calibration in zip_longest(predictors, calibrations):
         outputs = predictor.predict(data.x[split.test]) if split else data.y[:0]
         inner = [pipeline_for(predictor, index).predictor for index in range(data.y.shape[1])]
         shares = [own.shares if isinstance(own, Committee) else {} for own in inner]
-        outcomes.append(Outcome(outputs, shares, predictor if trial.keep else None))
+        probabilities = calibration.probabilities(outputs) if calibration else None
+        outcomes.append(Outcome(outputs, shares, predictor if trial.keep else None, probabilities))
     return outcomes
+
+
+def _calibrations(data: Training, trial: Trial, predictors: Sequence[Predictor], seed: int) -> list[Calibration]:
+    """One for each learner. Training rows that are all one group can only be split by row."""
+    if held_back := trial.learners[0].learner.held_back:
+        rows = held_back(data, seed)
+        return [calibration_of(data, predictor.predict(data.x[rows]), rows) for predictor in predictors]
+    splits = inner_splits(data, seed, _CALIBRATION_FOLDS)
+    splits = splits or splits_of([group_folds(np.arange(len(data.y)), _CALIBRATION_FOLDS, seed)])
+    unseen = []
+    for split in splits:
+        fitted = fit_pipelines(data.take(split.train), trial.steps, trial.learners, seed)
+        unseen.append([predictor.predict(data.x[split.test]) for predictor in fitted])
+    rows = np.concatenate([split.test for split in splits])
+    return [calibration_of(data, np.concatenate(own), rows) for own in zip(*unseen, strict=True)]

@@ -1,12 +1,16 @@
 """Splitting rows into folds that keep groups whole."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.learn.training import Training
+
+_MOST_BALANCED = 1000
+"""`StratifiedGroupKFold` is slow. With more groups than this, it is enough to stratify them by their first rows."""
 
 
 class Split(NamedTuple):
@@ -16,6 +20,8 @@ class Split(NamedTuple):
     """For each kind of group, a fold number per row."""
     fold: tuple[int, ...]
     repeat: int = 0
+    purged: Array | None = None
+    """The positions of any further rows that training leaves out."""
 
     @property
     def test(self) -> Array:
@@ -25,36 +31,47 @@ class Split(NamedTuple):
     @property
     def train(self) -> Array:
         """The training rows' positions."""
-        return np.flatnonzero(~self._inside().any(axis=0))
+        outside = ~self._inside().any(axis=0)
+        if self.purged is not None:
+            outside[self.purged] = False
+        return np.flatnonzero(outside)
 
     def _inside(self) -> Array:
         return np.array([folds == fold for folds, fold in zip(self.assignments, self.fold, strict=True)])
 
 
 def group_folds(groups: Array, folds: int, seed: int) -> Array:
-    """A fold number for each row. Groups go, in random order, to whichever fold is smallest so far."""
-    _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    filled = np.zeros(min(folds, len(sizes)), dtype=int)
-    fold_of = np.empty(len(sizes), dtype=int)
-    for group in np.random.default_rng(seed).permutation(len(sizes)):
-        fold_of[group] = filled.argmin()
-        filled[fold_of[group]] += sizes[group]
-    return fold_of[codes]
+    """A fold number for each row, from scikit-learn's shuffled `GroupKFold`. There are no more folds than groups."""
+    from sklearn.model_selection import GroupKFold
+
+    if (folds := min(folds, len(np.unique(groups)))) < 2:
+        return np.zeros(len(groups), dtype=int)
+    return _numbered(GroupKFold(folds, shuffle=True, random_state=seed).split(groups, groups=groups), len(groups))
 
 
 def stratified_folds(groups: Array, strata: Array, folds: int, seed: int) -> Array:
-    """Like `group_folds`, but each group goes to the fold that is shortest of its strata."""
-    codes, kinds = (np.unique(values, return_inverse=True)[1] for values in (groups, strata))
-    counts = np.zeros((codes.max() + 1, kinds.max() + 1))
-    np.add.at(counts, (codes, kinds), 1)
-    shares, sizes = counts / counts.sum(axis=0), counts.sum(axis=1)
-    filled, rows = np.zeros((min(folds, len(counts)), counts.shape[1])), np.zeros(min(folds, len(counts)))
-    fold_of = np.empty(len(counts), dtype=int)
-    for group in np.random.default_rng(seed).permutation(len(counts)):
-        fold = fold_of[group] = np.lexsort((rows, (filled @ shares[group]).round(12)))[0]
-        filled[fold] += shares[group]
-        rows[fold] += sizes[group]
-    return fold_of[codes]
+    """Like `group_folds`, with each stratum spread evenly."""
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+    _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
+    folds, usual = min(folds, len(first)), strata[first]
+    pure = (usual[codes] == strata).all()
+    whole_groups = pure or len(first) > _MOST_BALANCED
+    if folds < 2 or np.unique(usual if whole_groups else strata, return_counts=True)[1].max() < folds:
+        return group_folds(groups, folds, seed)
+    with warnings.catch_warnings(action="ignore"):  # of a class with fewer members than there are folds
+        if whole_groups:
+            by_group = StratifiedKFold(folds, shuffle=True, random_state=seed).split(usual, usual)
+            return _numbered(by_group, len(usual))[codes]
+        splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
+        return _numbered(splitter.split(strata, strata, groups), len(groups))
+
+
+def _numbered(splits: Iterable[tuple[Array, Array]], rows: int) -> Array:
+    numbers = np.empty(rows, dtype=int)
+    for number, (_, test) in enumerate(splits):
+        numbers[test] = number
+    return numbers
 
 
 def splits_of(assignments: Sequence[Array], repeat: int = 0) -> list[Split]:

@@ -3,20 +3,31 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from typing import Any
 
+from muemo_cli.arrays import Array
 from muemo_cli.errors import UsageError, listing, suggestion
+from muemo_cli.learn.committee import Committee
+from muemo_cli.learn.duplicates import Heard
+from muemo_cli.learn.familiarity import Familiarity
+from muemo_cli.learn.foreign import check_estimator, estimator_name, fit_estimator
 from muemo_cli.learn.kernel import fit_kernel, fit_ridge
-from muemo_cli.learn.linear import fit_linear, fit_stepwise
-from muemo_cli.learn.neighbours import fit_knn, fit_svr
-from muemo_cli.learn.networks import fit_mlp
-from muemo_cli.learn.trees import fit_extra_trees, fit_forest, fit_xgboost
+from muemo_cli.learn.linear import Linear, Stepwise, fit_linear, fit_stepwise
+from muemo_cli.learn.mixed import Settling, fit_mixed
+from muemo_cli.learn.model import Head, Model
+from muemo_cli.learn.neighbours import Neighbours, SupportVectors, fit_knn, fit_svr
+from muemo_cli.learn.networks import Networks, fit_mlp
+from muemo_cli.learn.training import Training
+from muemo_cli.learn.trees import Trees, fit_extra_trees, fit_forest, fit_xgboost
 
 Params = Mapping[str, Any] | Sequence[str] | str
 """Settings: a mapping, or texts such as `max_depth=3`. A list of values, or `max_depth=3,5`, is searched."""
 
 MOST_CANDIDATES = 1000
+CNN = "cnn"
+"""The learner that reads recordings; all the others read a table."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +51,16 @@ class Setting:
         except ValueError:
             number = math.nan
         if not self.low <= number <= self.high or (self.whole and not number.is_integer()):
-            numbers = [f"a {'whole ' * self.whole}number from {self.low:g} to {self.high:g}"] * (self.low < math.inf)
+            noun = "a whole number" if self.whole else "a number"
+            numbers = [f"{noun} from {self.low:g} to {self.high:g}"] if self.low < math.inf else []
             raise UsageError(f"--param {name} cannot be '{text}'; it takes {listing([*numbers, *self.words], 20)}")
         # As in scikit-learn, max_features=1 is one feature and 1.0 is all of them.
         return int(number) if self.whole or (self.words and (text.isdigit() or number > 1)) else number
+
+
+def model_of_features(heads: list[Head], data: Training) -> Model:
+    """A model that reads the training rows' features, and knows those rows and strangers to them."""
+    return Model(list(data.features), heads, Familiarity.fit(data.x), {}, {}, Heard.fit(data.x))
 
 
 @dataclass(frozen=True)
@@ -53,6 +70,8 @@ class Learner:
     fit: Callable[..., Any] | None
     """`fit(data, seed=..., **settings)`. The committee has none, as it is made of other learners."""
     settings: Mapping[str, Setting]
+    parts: Mapping[str, type] = field(default_factory=dict)
+    """The dataclasses that its fit returns, under the names that they have in a model file."""
     scale: str | None = "standard"
     """How its features are scaled and filled in beforehand; None if it sees to that itself."""
     batches: bool = False
@@ -61,6 +80,14 @@ class Learner:
     """True if one fit can learn several shares."""
     classifies: bool = True
     most_rows: float = math.inf
+    tags_as_classes: bool = False
+    """True if its fit of 0/1 columns for classes does not assume that they sum to 1, and so serves for tags."""
+    held_back: Callable[[Training, int], Array] | None = None
+    """For a learner too slow to check on folds: given the seed, which rows its own fit sets aside."""
+    threaded: bool = False
+    """True if one fit uses all the cores, so that fits take turns."""
+    assemble: Callable[[list[Head], Training], Model] = model_of_features
+    """Makes a model of the fitted heads."""
 
 
 _POSITIVE, _PENALTY, _FRACTION = Setting(1e-12), Setting(0), Setting(1e-6, 1)
@@ -85,22 +112,39 @@ _NETWORK = {
     "alpha": _PENALTY,
 }
 LEARNERS = {
-    "kernel": Learner(fit_kernel, {"gamma": _POSITIVE, "alpha": _POSITIVE}, scale=None, batches=True),
-    "ridge": Learner(fit_ridge, {"alpha": _POSITIVE}, scale=None, batches=True),
-    "linear": Learner(fit_linear, {"C": _POSITIVE}, batches=True),
+    "kernel": Learner(
+        fit_kernel, {"gamma": _POSITIVE, "alpha": _POSITIVE}, scale=None, batches=True, tags_as_classes=True
+    ),
+    "ridge": Learner(fit_ridge, {"alpha": _POSITIVE}, scale=None, batches=True, tags_as_classes=True),
+    "mixed": Learner(
+        fit_mixed, {"alpha": _POSITIVE}, {"Settling": Settling}, scale=None, batches=True, classifies=False
+    ),
+    "linear": Learner(fit_linear, {"C": _POSITIVE}, {"Linear": Linear}, batches=True),
     "stepwise": Learner(
         fit_stepwise,
         {"enter": _FRACTION, "remove": _FRACTION, "max_features": _COUNT},
+        {"Stepwise": Stepwise},
         scale="none",
         joint=False,
         classifies=False,
     ),
-    "forest": Learner(fit_forest, _FOREST, scale="binary"),
-    "extra-trees": Learner(fit_extra_trees, _FOREST, scale="binary"),
-    "xgboost": Learner(fit_xgboost, _BOOSTING, scale="binary"),
-    "svr": Learner(fit_svr, {"C": _POSITIVE, "gamma": _POSITIVE, "epsilon": _PENALTY}, joint=False, most_rows=50_000),
-    "knn": Learner(fit_knn, {"n_neighbors": _COUNT, "weights": Setting(words=["uniform", "distance"])}, batches=True),
-    "mlp": Learner(fit_mlp, _NETWORK, scale="minmax"),
+    "forest": Learner(fit_forest, _FOREST, {"Trees": Trees}, scale="binary"),
+    "extra-trees": Learner(fit_extra_trees, _FOREST, {"Trees": Trees}, scale="binary"),
+    "xgboost": Learner(fit_xgboost, _BOOSTING, {"Trees": Trees}, scale="binary"),
+    "svr": Learner(
+        fit_svr,
+        {"C": _POSITIVE, "gamma": _POSITIVE, "epsilon": _PENALTY},
+        {"SupportVectors": SupportVectors},
+        joint=False,
+        most_rows=50_000,
+    ),
+    "knn": Learner(
+        fit_knn,
+        {"n_neighbors": _COUNT, "weights": Setting(words=["uniform", "distance"])},
+        {"Neighbours": Neighbours},
+        batches=True,
+    ),
+    "mlp": Learner(fit_mlp, _NETWORK, {"Networks": Networks}, scale="minmax"),
 }
 COMMITTEE = {
     "member": Setting(words=list(LEARNERS)),
@@ -108,7 +152,7 @@ COMMITTEE = {
     "modalities": Setting(),
 }
 USUAL_MEMBER = "mlp"
-LEARNERS["committee"] = Learner(None, COMMITTEE, scale=None)
+LEARNERS["committee"] = Learner(None, COMMITTEE, {"Committee": Committee}, scale=None)
 
 
 @dataclass(frozen=True)
@@ -117,6 +161,13 @@ class Choice:
 
     name: str
     values: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    unlisted: Learner | None = None
+    """The learner, if it is not one of `LEARNERS`."""
+
+    @property
+    def learner(self) -> Learner:
+        """The method."""
+        return self.unlisted or LEARNERS[self.name]
 
     @property
     def candidates(self) -> list[dict[str, Any]]:
@@ -124,9 +175,23 @@ class Choice:
         return [dict(zip(self.values, values, strict=True)) for values in product(*self.values.values())]
 
     @property
-    def members(self) -> Sequence[str]:
+    def members(self) -> Mapping[str, Learner]:
         """The learners that do the fitting: this one, or a committee's members."""
-        return self.values.get("member", [USUAL_MEMBER]) if self.name == "committee" else [self.name]
+        if self.name != "committee":
+            return {self.name: self.learner}
+        return {name: LEARNERS[name] for name in self.values.get("member", [USUAL_MEMBER])}
+
+
+def chosen_learners(names: Sequence[str], estimators: Sequence[Any], params: Params | None = None) -> list[Choice]:
+    """Named learners, and scikit-learn estimators. Settings that come with neither are for `kernel`."""
+    if params and estimators and not names:
+        raise UsageError("an estimator has its own settings; to search them, wrap it in GridSearchCV")
+    found = choices(names or ["kernel"], params) if names or params else []
+    for estimator in estimators:
+        check_estimator(estimator)
+        name = estimator_name(estimator, [choice.name for choice in found])
+        found.append(Choice(name, unlisted=Learner(partial(fit_estimator, estimator), {}, scale="none", joint=False)))
+    return found
 
 
 def choices(names: Sequence[str], params: Params | None = None) -> list[Choice]:
@@ -134,7 +199,7 @@ def choices(names: Sequence[str], params: Params | None = None) -> list[Choice]:
     given, used, found = _listed(params), set(), []
     for name in names or [""]:
         if name not in LEARNERS:
-            raise UsageError(f"there is no learner '{name}'. {suggestion(name, LEARNERS)}")
+            raise UsageError(f"there is no learner '{name}'. {suggestion(name, [*LEARNERS, CNN])}")
         values: dict[str, list[Any]] = {}
         for setting, kind in _settings(name, given).items():
             for key in (key for key in (setting, f"{name}.{setting}") if key in given):

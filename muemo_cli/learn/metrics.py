@@ -1,69 +1,109 @@
 """Scores of predictions, each beside the score of a constant guess. An undefined score is NaN."""
 
-from collections.abc import Callable, Sequence
+import warnings
 
 import numpy as np
 
-from muemo_cli.arrays import Array, ratio
+from muemo_cli.arrays import Array, pearson, ratio
 
-RESAMPLES = 1000
-
-
-def pearson(a: Array, b: Array) -> float:
-    """The correlation of two series."""
-    if not np.ptp(a) or not np.ptp(b):
-        return np.nan
-    a, b = a - a.mean(), b - b.mean()
-    return float(np.clip(a @ b / np.sqrt((a @ a) * (b @ b)), -1, 1))
+Scores = dict[str, float]
+FEWEST_WINDOWS = 3
+"""A recording with fewer has no r of its own."""
 
 
 def r2(true: Array, predicted: Array) -> float:
     """The coefficient of determination: one minus the squared error over the variance."""
-    return float(1 - np.mean((true - predicted) ** 2) / true.var()) if np.ptp(true) else np.nan
+    from sklearn.metrics import r2_score
+
+    return float(r2_score(true, predicted)) if np.ptp(true) else np.nan
 
 
-def rating_scores(true: Array, predicted: Array, guess: Array, factors: Sequence[Array], seed: int) -> dict[str, float]:
-    """R² with its 95% interval over the groups in `factors`, RMSE and r. `guess` is the training rows' mean."""
-    centred, errors = true - true.mean(), (true - predicted) ** 2
+def r2_of_sums(rows: Array, total: Array, squares: Array, errors: Array) -> Array:
+    """R² from the sums of the true values, of their squares and of the squared errors."""
+    spread = squares - ratio(total**2, rows)
+    return 1 - ratio(errors, np.where(spread > 1e-12 * squares, spread, 0))
 
-    def resampled(count: Array, total: Array, squares: Array, error: Array) -> Array:
-        spread = squares - ratio(total**2, count)
-        return 1 - ratio(error, np.where(spread > 1e-12 * squares, spread, 0))
 
-    low, high = interval(resampled, [centred, centred**2, errors], factors, seed)
+def rating_scores(true: Array, predicted: Array, guess: Array) -> Scores:
+    """R², RMSE, Pearson's r, MAE and Spearman's rho. `guess` is the training rows' mean."""
+    from scipy.stats import rankdata
+    from sklearn.metrics import mean_absolute_error, root_mean_squared_error
+
     return {
         "r2": r2(true, predicted),
-        "r2_low": low,
-        "r2_high": high,
-        "rmse": float(np.sqrt(errors.mean())),
+        "rmse": root_mean_squared_error(true, predicted),
         "r": pearson(true, predicted),
         "r2_baseline": r2(true, guess),
-        "rmse_baseline": float(np.sqrt(np.mean((true - guess) ** 2))),
+        "rmse_baseline": root_mean_squared_error(true, guess),
+        "mae": mean_absolute_error(true, predicted),
+        "rho": pearson(rankdata(true), rankdata(predicted)),
     }
 
 
-def class_scores(true: Array, predicted: Array, factors: Sequence[Array], seed: int) -> dict[str, float]:
-    """Accuracy with its 95% interval, macro F1 and Matthews' correlation, for classes numbered from 0.
+def concordance(true: Array, predicted: Array) -> float:
+    """Lin's concordance correlation coefficient (CCC): r, less what a wrong offset or scale costs."""
+    covariance = np.mean((true - true.mean()) * (predicted - predicted.mean()))
+    return float(ratio(2 * covariance, true.var() + predicted.var() + (true.mean() - predicted.mean()) ** 2))
 
-    The baseline is the best constant guess: the commonest class among these rows.
-    """
-    size, rows = max(true.max(), predicted.max()) + 1, float(len(true))
-    actual, called, hits = (
-        np.bincount(codes, minlength=size).astype(float) for codes in (true, predicted, true[true == predicted])
-    )
-    spread = np.sqrt((rows**2 - called @ called) * (rows**2 - actual @ actual))
-    low, high = interval(lambda count, right: ratio(right, count), [true == predicted], factors, seed)
+
+def recording_means(values: Array, recordings: Array) -> Array:
+    """For each row, the mean of its recording's rows. `recordings` are numbered from 0, with no gaps."""
+    sums = np.zeros((recordings.max() + 1, *values.shape[1:]))
+    np.add.at(sums, recordings, values)
+    return (sums.T / np.bincount(recordings)).T[recordings]
+
+
+def within_correlations(true: Array, predicted: Array, recordings: Array) -> Array:
+    """Each recording's r. It is NaN if the rating never changes there, and 0 if only the prediction does not."""
+    order = np.argsort(recordings, kind="stable")
+    found = []
+    for rows in np.split(order, np.flatnonzero(np.diff(recordings[order])) + 1):
+        defined = len(rows) >= FEWEST_WINDOWS and np.ptp(true[rows]) > 0
+        found.append(np.nan_to_num(pearson(true[rows], predicted[rows])) if defined else np.nan)
+    return np.array(found)
+
+
+def class_scores(true: Array, predicted: Array) -> Scores:
+    """Accuracy, macro F1 and Matthews' correlation. The baseline is always to guess these rows' commonest class."""
+    from sklearn.metrics import accuracy_score, f1_score, matthews_corrcoef
+
+    with warnings.catch_warnings(action="ignore"):  # of classes that are never predicted, or many
+        return {
+            "accuracy": accuracy_score(true, predicted),
+            "macro_f1": float(f1_score(true, predicted, average="macro")),
+            "mcc": float(matthews_corrcoef(true, predicted)) if np.ptp(true) and np.ptp(predicted) else np.nan,
+            "accuracy_baseline": float(np.bincount(true).max() / len(true)),
+        }
+
+
+def tag_scores(true: Array, predicted: Array) -> Scores:
+    """The areas under the ROC and precision-recall curves, averaged over rows by tags in which every tag varies."""
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    columns = list(zip(true.T, predicted.T, strict=True))
     return {
-        "accuracy": float(hits.sum() / rows),
-        "macro_f1": float(np.nanmean(ratio(2 * hits, actual + called))),
-        "mcc": float(ratio(hits.sum() * rows - actual @ called, spread)),
-        "accuracy_low": low,
-        "accuracy_high": high,
-        "accuracy_baseline": float(actual.max() / rows),
+        "roc_auc": float(np.mean([roc_auc_score(*pair) for pair in columns])),
+        "pr_auc": float(np.mean([average_precision_score(*pair) for pair in columns])),
+        "roc_auc_baseline": 0.5,
+        "pr_auc_baseline": float(true.mean()),
     }
 
 
-def share_scores(true: Array, predicted: Array, guess: Array) -> dict[str, float]:
+def roc_auc_rows(true: Array, predicted: Array) -> Array:
+    """Each row's part in the macro ROC AUC, which is their mean: its placement values (DeLong et al. 1988)."""
+    from scipy.stats import rankdata
+
+    parts = np.zeros(true.shape)
+    for part, tagged, scores in zip(parts.T, true.T > 0, predicted.T, strict=True):
+        ranks, others = rankdata(scores), ~tagged
+        beaten = (ranks[tagged] - rankdata(scores[tagged])) / others.sum()
+        beaten_by = 1 - (ranks[others] - rankdata(scores[others])) / tagged.sum()
+        area = beaten.mean()
+        part[tagged], part[others] = area + (beaten - area) / tagged.mean(), area + (beaten_by - area) / others.mean()
+    return parts.mean(axis=1)
+
+
+def share_scores(true: Array, predicted: Array, guess: Array) -> Scores:
     """`top1`, `top3`, `cosine`, `mae` and `mse` of rows of shares, each followed by `<name>_baseline` for `guess`.
 
     `guess` is the training rows' mean: one row, or one for each row. `top3` is the overlap of the three largest shares
@@ -100,33 +140,7 @@ def _overlap(true: Array, predicted: Array, top: int) -> Array:
     return ratio((picked > last).sum(axis=1) + tied, places)
 
 
-def interval(
-    score: Callable[..., Array], values: Sequence[Array], factors: Sequence[Array], seed: int
-) -> tuple[float, float]:
-    """A 95% bootstrap interval for `score(number of rows, *sums of values)`.
-
-    Whole groups are resampled. Two crossed factors are resampled apart (Owen's pigeonhole bootstrap).
-    """
-    levels = [np.unique(factor, return_inverse=True)[1] for factor in factors]
-    sizes = [int(codes.max()) + 1 for codes in levels]
-    if min(sizes) < 2:
-        return np.nan, np.nan
-    cells, cell_of = np.unique(np.ravel_multi_index(levels, sizes), return_inverse=True)
-    sums = np.stack([np.bincount(cell_of, weights) for weights in (None, *values)]).astype(float)
-    random, totals = np.random.default_rng(seed), np.empty((RESAMPLES, len(sums)))
-    members = np.unravel_index(cells, sizes)
-    for row in totals:
-        weights = np.ones(len(cells))
-        for size, member in zip(sizes, members, strict=True):
-            weights *= np.bincount(random.integers(size, size=size), minlength=size)[member]
-        row[:] = sums @ weights
-    scores = score(*totals.T)
-    scores = scores[np.isfinite(scores)]
-    low, high = np.quantile(scores, [0.025, 0.975]) if len(scores) else (np.nan, np.nan)
-    return float(low), float(high)
-
-
-def paired_tests(own: Array, best: Array, test_over_train: float) -> dict[str, float]:
+def paired_tests(own: Array, best: Array, test_over_train: float) -> Scores:
     """Tests of one method's scores against another's, fold by fold.
 
     `t`, `p` and `d` (over the pooled SD) are the paired test of Xu et al. (2021). Folds share training rows, which

@@ -41,6 +41,15 @@ class Target:
         """The columns that hold each class's probability."""
         return [f"{self.name}_p_{one}" for one in self.classes]
 
+    def named(self, outputs: Array, *, at_least_one: bool = True) -> Array:
+        """Each row's likeliest class; or its tags that are more likely than not, joined by semicolons."""
+        names = np.array(self.classes)
+        if not self.tags:
+            return names[outputs.argmax(axis=1)]
+        order, counts = np.argsort(-outputs, axis=1, kind="stable"), (outputs >= 0.5).sum(axis=1)
+        counts = np.maximum(counts, 1) if at_least_one else counts
+        return np.array(["; ".join(names[row[:count]]) for row, count in zip(order, counts, strict=True)], dtype=str)
+
 
 @dataclass(frozen=True)
 class Head:
@@ -89,7 +98,7 @@ class Model:
             outputs, first = head.predictor.predict(x), head.targets[0]
             if first.classes:
                 outputs = head.calibration.probabilities(outputs) if head.calibration else outputs
-                predictions[first.name] = _tagged(first, outputs) if first.tags else _classified(first, outputs)
+                predictions[first.name] = first.named(outputs)
                 further = dict(zip(first.probability_names, outputs.T, strict=True)) if head.calibration else {}
             else:
                 for target, column in zip(head.targets, outputs.T, strict=False):
@@ -97,14 +106,3 @@ class Model:
                 further = dict(zip(head.extras, outputs.T[len(head.targets) :], strict=True))
             predictions |= further if extras else {}
         return predictions
-
-
-def _classified(target: Target, outputs: Array) -> Array:
-    return np.array(target.classes)[outputs.argmax(axis=1)]
-
-
-def _tagged(target: Target, probabilities: Array) -> Array:
-    """The tags that are more likely than not, the likeliest first; at least one."""
-    names, order = np.array(target.classes), np.argsort(-probabilities, axis=1, kind="stable")
-    counts = np.maximum((probabilities >= 0.5).sum(axis=1), 1)
-    return np.array(["; ".join(names[row[:count]]) for row, count in zip(order, counts, strict=True)], dtype=str)

@@ -45,13 +45,6 @@ PARTS = {
     "Corrected": "corrections:Corrected",
     "Selected": "corrections:Selected",
     "RuledShares": "corrections:RuledShares",
-    "Linear": "linear:Linear",
-    "Stepwise": "linear:Stepwise",
-    "SupportVectors": "neighbours:SupportVectors",
-    "Neighbours": "neighbours:Neighbours",
-    "Trees": "trees:Trees",
-    "Networks": "networks:Networks",
-    "Committee": "committee:Committee",
     "Experts": "experts:Experts",
     "Denoiser": "experts:Denoiser",
     "Heard": "duplicates:Heard",
@@ -59,7 +52,7 @@ PARTS = {
     "ClassCalibration": "calibration:ClassCalibration",
     "TagCalibration": "calibration:TagCalibration",
 }
-"""The only parts that a file can name, and the class in this package that each one is.
+"""With the `parts` of `LEARNERS`, the only parts that a file can name, and the class that each one is.
 
 The names on the left, and the classes' fields, are the format. A class may be renamed or moved.
 """
@@ -67,7 +60,7 @@ _NAMES = {f"{__package__}.{home}": name for name, home in PARTS.items()}
 
 
 def save_model(model: Model, path: PathLike) -> None:
-    """Write a model, whole or not at all."""
+    """Write `model` to `path`, whole or not at all."""
     arrays: dict[str, Array] = {}
     header = {"format": MODEL_FORMAT, "version": __version__, "model": _encode(model, arrays)}
     header["crc32"] = _checksum(header, arrays)
@@ -77,7 +70,7 @@ def save_model(model: Model, path: PathLike) -> None:
 
 
 def load_model(path: PathLike) -> Model:
-    """Read a model."""
+    """Read the model at `path`."""
     if not Path(path).is_file():
         raise MuemoError(f"{path}: there is no such model file")
     _check_size(path, Path(path).stat().st_size)
@@ -120,7 +113,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         return {"array": name}
     if is_dataclass(value):
         parts = {field.name: _encode(getattr(value, field.name), arrays) for field in fields(value)}
-        return {"part": _NAMES[f"{type(value).__module__}:{type(value).__name__}"], "fields": parts}
+        return {"part": _part_name(type(value)), "fields": parts}
     if isinstance(value, dict):
         return {"fields": {key: _encode(item, arrays) for key, item in value.items()}}
     if isinstance(value, list | tuple):
@@ -138,4 +131,17 @@ def _decode(value: Any, arrays: dict[str, Array]) -> Any:
     parts = {key: _decode(item, arrays) for key, item in value["fields"].items()}
     if "part" not in value:
         return parts
-    return resolve_name(f"{__package__}.{PARTS[value['part']]}")(**parts)
+    name = value["part"]
+    return (resolve_name(f"{__package__}.{PARTS[name]}") if name in PARTS else _learners_parts()[name])(**parts)
+
+
+def _part_name(kind: type) -> str:
+    own = _NAMES.get(f"{kind.__module__}:{kind.__name__}")
+    return own or {part: name for name, part in _learners_parts().items()}[kind]
+
+
+def _learners_parts() -> dict[str, type]:
+    """These are looked up last, so that the bundled model loads no learner but its own."""
+    from muemo_cli.learn.learners import LEARNERS
+
+    return {name: part for learner in LEARNERS.values() for name, part in learner.parts.items()}

@@ -10,6 +10,7 @@ from muemo_cli.learn.model import Model, Target
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, float_column, matrix
 from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.tables.recipe import check_scaling
 from muemo_cli.tables.rows import arrange
 
 HEARD = "heard"
@@ -40,6 +41,7 @@ def predictions(model: Model, table: pa.Table, *, extras: bool = False) -> pa.Ta
 
 def model_inputs(model: Model, table: pa.Table) -> tuple[Array, Array]:
     """Rows by the model's features, and which rows have any."""
+    check_scaling(table, trained_on_scaled=model.about.get("scaled", False))
     lost = failed(table)
     present, wanted = set(table.column_names), model.context.features if model.context else model.features
     # A whole modality may be absent, as it may from a single row. Part of one is a sign of the wrong table.

@@ -12,7 +12,7 @@ class Training:
     """Rows to learn from."""
 
     x: Array
-    """Rows by features, with NaN where a value is missing."""
+    """Rows by features, with NaN where a value is missing. For the CNN, one column of lists of spectrograms."""
     y: Array
     """Rows by outputs, with nothing missing: a column per rating, or one 0/1 column per class."""
     groups: Array
@@ -25,6 +25,17 @@ class Training:
     """A second kind of group, such as listeners, that cuts across `groups`."""
     scaled: frozenset[str] = frozenset()
     """The features whose scale the user chose, which a learner leaves as it is."""
+    tags: bool = False
+    """True if `y` has a 0/1 column per tag, and a row may have any number of them."""
+    recordings: Array | None = None
+    """A number per row that the windows of one recording share."""
+    outputs: Sequence[str] = ()
+    """The names of the columns of `y`."""
+
+    @property
+    def task(self) -> str:
+        """What `--task` calls this."""
+        return "classification" if self.classify else "tags" if self.tags else "shares" if self.shares else "regression"
 
     @property
     def factors(self) -> list[Array]:
@@ -34,12 +45,14 @@ class Training:
     @property
     def separable(self) -> bool:
         """True if the outputs are several ratings, each a problem of its own."""
-        return self.y.shape[1] > 1 and not self.classify and not self.shares
+        return self.y.shape[1] > 1 and not (self.classify or self.shares or self.tags)
 
     def take(self, rows: Array) -> "Training":
         """Some of the rows."""
-        crossed = None if self.crossed is None else self.crossed[rows]
-        return replace(self, x=self.x[rows], y=self.y[rows], groups=self.groups[rows], crossed=crossed)
+        crossed, recordings = (None if own is None else own[rows] for own in (self.crossed, self.recordings))
+        return replace(
+            self, x=self.x[rows], y=self.y[rows], groups=self.groups[rows], crossed=crossed, recordings=recordings
+        )
 
     def columns(self, chosen: Array) -> "Training":
         """Some of the features, by position."""
@@ -48,12 +61,12 @@ class Training:
         return replace(self, x=self.x[:, chosen], features=[self.features[index] for index in chosen])
 
     def output(self, index: int) -> "Training":
-        """One of the ratings."""
-        return replace(self, y=self.y[:, [index]], shares=False)
+        """One of the ratings, or one share or tag as a rating."""
+        return replace(self, y=self.y[:, [index]], shares=False, tags=False, outputs=self.outputs[index : index + 1])
 
 
 class Predictor(Protocol):
-    """Something fitted: a dataclass of arrays and plain values, listed in `model_file.PARTS`. It needs only NumPy."""
+    """Something fitted: a dataclass of arrays and plain values, among its learner's `parts`. It needs only NumPy."""
 
     def predict(self, x: Array) -> Array:
         """Rows by outputs. For classes, the largest output wins."""

@@ -2,28 +2,31 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from muemo_cli import MuemoError, UsageError, load_model, predict, read_table, save_model
+from muemo_cli import MuemoError, UsageError, crossval, load_model, predict, read_table, save_model, train
 from muemo_cli.batch.inputs import audible_sources
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.batch.run import run_jobs
-from muemo_cli.evaluate.cnn import crossval_cnn, train_cnn
-from muemo_cli.evaluate.splitting import Scheme
 from muemo_cli.learn.cnn.job import cnn_job
 from muemo_cli.learn.cnn.recipe import Recipe
 from muemo_cli.raters.moods import SHARE_COLUMNS
 
 timm = pytest.importorskip("timm")
 
-SMALL = Recipe("test_resnet", "random", image_size=32, window=4, hop=2, epochs=8, batch_size=8, learning_rate=1e-3)
+train_cnn, crossval_cnn = partial(train, learner="cnn"), partial(crossval, learner="cnn")
+
+SMALL = Recipe(
+    backbone="test_resnet", weights="random", image_size=32, window=4, hop=2, epochs=8, batch_size=8, learning_rate=1e-3
+)
 
 
 def trained(corpus, labels="moods.csv", **changes):
-    return train_cnn(corpus / "clips", labels=corpus / labels, recipe=replace(SMALL, **changes), jobs=1)
+    return train_cnn(corpus / "clips", labels=corpus / labels, cnn=replace(SMALL, **changes), jobs=1)
 
 
 def heard(model, path, **cuts):
@@ -107,7 +110,7 @@ def test_crossval_learns_ratings_and_no_album_straddles_a_split(corpus, monkeypa
         return flat(examples, *standards)
 
     monkeypatch.setattr(training, "_flat", watched)
-    options = {"recipe": SMALL, "scheme": Scheme(fold_column="fold"), "predictions": tmp_path / "out.csv", "jobs": 1}
+    options = {"cnn": SMALL, "fold_column": "fold", "predictions": tmp_path / "out.csv", "jobs": 1}
     (row,) = crossval_cnn(corpus / "clips", labels=corpus / "ratings.csv", **options).to_pylist()
     assert (row["learner"], row["target"], row["n"]) == ("cnn", "energy", 20)
     assert row["r2"] > 0.8
@@ -118,7 +121,7 @@ def test_crossval_learns_ratings_and_no_album_straddles_a_split(corpus, monkeypa
 
 
 def test_shares_are_scored_beside_the_mean(corpus):
-    options = {"recipe": SMALL, "scheme": Scheme(test_size=0.3), "jobs": 1}
+    options = {"cnn": SMALL, "test_size": 0.3, "jobs": 1}
     (row,) = crossval_cnn(corpus / "clips", labels=corpus / "moods.csv", **options).to_pylist()
     assert row["cosine"] > 0.95 > row["cosine_baseline"]
     assert row["top3"] >= row["top3_baseline"]
@@ -131,9 +134,7 @@ def test_classes_of_segments_and_files_that_cannot_be_used(corpus, tmp_path, cap
     ]
     rows += [{"id": name, "start": 0, "end": 5, "pitch": "l"} for name in ("text", "silence")]
     paths = [corpus / "clips", tmp_path / "text.wav", corpus / "new" / "silence.wav"]
-    model = train_cnn(
-        paths, labels=pa.Table.from_pylist(rows), target="pitch", recipe=replace(SMALL, epochs=12), jobs=1
-    )
+    model = train_cnn(paths, labels=pa.Table.from_pylist(rows), target="pitch", cnn=replace(SMALL, epochs=12), jobs=1)
     assert model.about["rows"] == 16
     assert "text.wav: it is not audio" in caplog.text
     assert "skipping silence: it is silent" in caplog.text
@@ -181,4 +182,4 @@ def test_bad_inputs(corpus):
     with pytest.raises(UsageError, match="one CNN learns"):
         train_cnn(corpus / "clips", labels=corpus / "ratings.csv", target="energy,register")
     with pytest.raises(MuemoError, match="three or more"):
-        train_cnn(corpus / "clips", labels=corpus / "ratings.csv", group="fold", recipe=SMALL, jobs=1)
+        train_cnn(corpus / "clips", labels=corpus / "ratings.csv", group="fold", cnn=SMALL, jobs=1)

@@ -5,9 +5,11 @@ import pyarrow as pa
 import pytest
 
 from muemo_cli import MuemoError, crossval, read_table, reduce, select, train, write_table
-from muemo_cli.evaluate.fits import Workers, fold_fits
-from muemo_cli.evaluate.problem import problems
-from muemo_cli.evaluate.splitting import Scheme
+from muemo_cli.batch.options import Cluster
+from muemo_cli.evaluate.fits import fold_fits
+from muemo_cli.evaluate.options import Design, Folding
+from muemo_cli.evaluate.problem import pose
+from muemo_cli.evaluate.splitting import outer_splits
 from muemo_cli.learn.learners import Choice
 from muemo_cli.tables.combine import combine
 from muemo_cli.tables.recipe import GUIDED
@@ -200,12 +202,12 @@ def test_silent_windows_do_not_chain_recordings_together(fingerprints):
     clips = np.arange(160) // 4
     table = fingerprints(clips, id=clips.astype(str))
     silent = {f"audio_f{n}": np.where(np.arange(160) % 4, table[f"audio_f{n}"], -0.5) for n in range(12)}
-    assert problems(fingerprints(clips, id=clips.astype(str), **silent))[0].data.groups.max() == 39
+    assert pose(fingerprints(clips, id=clips.astype(str), **silent), Design())[0].data.groups.max() == 39
 
 
 def test_each_folds_pipeline_has_not_seen_its_test_rows(fingerprints):
     clips = np.arange(160) // 4
-    (problem,) = problems(fingerprints(clips, id=clips.astype(str)))
-    fits = list(fold_fits(problem, Choice("knn"), Scheme().splits(problem, 0), 0, Workers(1)))
+    (problem,) = pose(fingerprints(clips, id=clips.astype(str)), Design())
+    fits = list(fold_fits(problem, Choice("knn"), outer_splits(problem, Folding(), 0), 0, Cluster(jobs=1)))
     assert sum(len(fit.test.y) for fit in fits) == 160
     assert not any(np.isin(fit.test.y, fit.pipeline.predictor.y).any() for fit in fits)

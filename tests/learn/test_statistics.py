@@ -35,31 +35,10 @@ def test_scores_are_those_of_the_pooled_predictions(study, tmp_path):
             stats.pearsonr(y, expected)[0],
         ]
     )
-    ends = stats.bootstrap((y, expected), reference.r2_score, paired=True, method="percentile", n_resamples=500, rng=0)
-    assert [row["r2_low"], row["r2_high"]] == pytest.approx(ends.confidence_interval, abs=0.04)
+    assert [row["mae"], row["rho"]] == pytest.approx(
+        [reference.mean_absolute_error(y, expected), stats.spearmanr(y, expected)[0]]
+    )
     assert -0.2 < row["r2_baseline"] <= 0
-
-
-def test_the_interval_does_not_narrow_with_more_windows():
-    true, predicted = np.random.default_rng(0).normal(size=(2, 30))
-    once, often = (
-        metrics.rating_scores(true[rows], predicted[rows], 0 * true[rows], [rows], 0)
-        for rows in (np.arange(30), np.arange(30).repeat(20))
-    )
-    assert once == pytest.approx(often)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_class_scores(seed):
-    true, predicted = np.random.default_rng(seed).choice([0, 1, 2, 4], (2, 12))
-    scores = metrics.class_scores(true, predicted, [np.arange(12)], 0)
-    assert [scores["accuracy"], scores["macro_f1"], scores["mcc"]] == pytest.approx(
-        [
-            reference.accuracy_score(true, predicted),
-            reference.f1_score(true, predicted, average="macro"),
-            reference.matthews_corrcoef(true, predicted),
-        ]
-    )
 
 
 def test_share_scores():

@@ -1,12 +1,11 @@
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from muemo_cli.batch.options import Cluster
-from muemo_cli.cli.cnn import Cnn, Moods
-from muemo_cli.cli.modelling import Param, Scale, Task
-from muemo_cli.cli.options import STDIN, Features, Group, Learner, Seed, Table, Target
+from muemo_cli.cli.options import STDIN, Table
 from muemo_cli.cli.output import FileOutput
+from muemo_cli.evaluate.options import Design, Learning, Moods, Scaling, Timing
+from muemo_cli.learn.cnn.recipe import Recipe
 from muemo_cli.messages import log
 from muemo_cli.tables.options import Labelling
 
@@ -14,17 +13,13 @@ from muemo_cli.tables.options import Labelling
 def command(
     table: Table = STDIN,
     *,
-    target: Target = None,
-    features: Features = None,
-    task: Task = None,
-    learner: Learner = "kernel",
-    param: Param = None,
-    scale: Scale = None,
-    group: Group = None,
-    seed: Seed = 0,
+    design: Design,
+    learning: Learning,
+    scaling: Scaling,
     labelling: Labelling,
+    timing: Timing,
     words: Moods,
-    network: Cnn,
+    cnn: Recipe,
     cluster: Cluster,
     out: FileOutput,
 ) -> None:
@@ -43,12 +38,16 @@ def command(
         return out.output or next(name for name in names if not name.exists())
 
     check_output(destination())
-    shared: dict[str, Any] = vars(labelling) | vars(cluster) | {"learner": learner, "param": param, "scale": scale}
-    shared |= vars(words) | {
-        "cnn": network.recipe(
-            learner, features=features, param=param, scale=scale, scheduler=cluster.scheduler or cluster.scheduler_file
-        )
-    }
-    model = train(table, target=target, features=features, task=task, group=group, seed=seed, **shared)
+    model = train(
+        table,
+        design=design,
+        learning=learning,
+        scaling=scaling,
+        labelling=labelling,
+        timing=timing,
+        words=words,
+        cnn=cnn,
+        cluster=cluster,
+    )
     save_model(model, path := destination())
     log.info("wrote %s", path)

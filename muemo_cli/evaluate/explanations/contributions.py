@@ -9,7 +9,7 @@ import pyarrow as pa
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, suggestion
 from muemo_cli.evaluate.explanations.rows import gathered, ranked
-from muemo_cli.evaluate.scoring import Row
+from muemo_cli.evaluate.verdict import Row
 from muemo_cli.learn import importance
 from muemo_cli.learn.model import Target
 from muemo_cli.learn.pipeline import Pipeline

@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from muemo_cli.arrays import Array
+from muemo_cli.batch.options import Cluster
 from muemo_cli.errors import MuemoError
 from muemo_cli.evaluate.explanations import rows as rows_of
 from muemo_cli.evaluate.explanations.contributions import ShapleyValues, find_row
 from muemo_cli.evaluate.explanations.options import LEVELS, Settings
 from muemo_cli.evaluate.explanations.statistics import correlation_tests
-from muemo_cli.evaluate.fits import Workers, fold_fits
+from muemo_cli.evaluate.fits import fold_fits
 from muemo_cli.evaluate.problem import Problem
-from muemo_cli.evaluate.scoring import MAIN_SCORES, Row, Tested
+from muemo_cli.evaluate.scoring import Tested
 from muemo_cli.evaluate.splitting import outer_splits
+from muemo_cli.evaluate.verdict import MAIN_SCORES, Row
 from muemo_cli.learn import importance
 from muemo_cli.learn.folds import Split
 from muemo_cli.learn.learners import Choice
@@ -84,7 +86,7 @@ def _shuffled(
     shuffles = settings.question.shuffles or min(math.ceil(_ENOUGH_PREDICTIONS / tested), _MOST_USUAL_SHUFFLES)
     groups: list[tuple[Row, Array]] = []
     folds = []
-    fits = fold_fits(problem, learner, splits, seed, Workers(**vars(settings.cluster)))
+    fits = fold_fits(problem, learner, splits, seed, settings.cluster)
     for (pipeline, unseen), split in zip(fits, splits, strict=True):
         groups = groups or rows_of.gathered(rows_of.catalogue(data.features, pipeline), level, np.ones(width))
         sets = [*np.arange(width)[:, None], *(own for _, own in groups if level != "feature")]
@@ -131,7 +133,7 @@ def contribution_rows(problem: Problem, learner: Choice, settings: Settings) -> 
     split = next((split for split in outer_splits(problem, settings.folding, seed) if place in split.test), None)
     if split is None:
         raise MuemoError("that row is not among the test rows; choose another, or split in another way")
-    ((pipeline, _),) = fold_fits(problem, learner, [split], seed, Workers(1))
+    ((pipeline, _),) = fold_fits(problem, learner, [split], seed, Cluster(jobs=1))
     taught = problem.data.x[split.train]
     usual = np.where(np.isfinite(taught).any(axis=0), moments(taught)[0], np.nan)
     values = ShapleyValues.of(pipeline, usual, problem.data.x[place], seed)

@@ -10,11 +10,11 @@ from muemo_cli.evaluate.explanations.options import Question
 from muemo_cli.evaluate.explanations.rows import panel_name
 from muemo_cli.evaluate.explanations.statistics import subjects
 from muemo_cli.evaluate.options import Design
-from muemo_cli.evaluate.scoring import Row
-from muemo_cli.evaluate.targets import spellings, target_names
+from muemo_cli.evaluate.targets import target_names
+from muemo_cli.evaluate.verdict import Row
 from muemo_cli.learn.means import condition_means
 from muemo_cli.messages import count, log
-from muemo_cli.tables.columns import feature_columns, need_column, numbers
+from muemo_cli.tables.columns import feature_columns, need_column, numbers, spellings
 
 MOST_CONDITIONS = 50
 

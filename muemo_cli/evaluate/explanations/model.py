@@ -12,7 +12,7 @@ from muemo_cli.evaluate.explanations.contributions import ShapleyValues, find_ro
 from muemo_cli.evaluate.explanations.options import LEVELS, Question
 from muemo_cli.evaluate.explanations.parts import parts, usual_values
 from muemo_cli.evaluate.options import Design
-from muemo_cli.evaluate.scoring import Row
+from muemo_cli.evaluate.verdict import Row
 from muemo_cli.kinds import PREFIXES, SUFFIXES
 from muemo_cli.learn import importance
 from muemo_cli.learn.linear import Stepwise

@@ -8,16 +8,15 @@ import pyarrow as pa
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
 from muemo_cli.evaluate.explanations.options import LEVELS
-from muemo_cli.evaluate.feature_choice import families
+from muemo_cli.evaluate.feature_choice import families, registered
 from muemo_cli.evaluate.problem import Problem
-from muemo_cli.evaluate.scoring import Row, rows_as_table
-from muemo_cli.kinds import KINDS, PREFIXES
+from muemo_cli.evaluate.verdict import Row, rows_as_table
+from muemo_cli.kinds import PREFIXES
 from muemo_cli.learn.committee import Committee, modality_columns
 from muemo_cli.learn.linear import Stepwise
 from muemo_cli.learn.pipeline import Pipeline
 from muemo_cli.messages import log
 from muemo_cli.tables.metadata import with_metadata
-from muemo_cli.tables.registry import Feature
 
 MEASURES = ("importance", "committee_share", "impurity", "effect", "contribution", "r", "beta")
 """The columns that rows may be ranked by, the most telling first."""
@@ -39,12 +38,6 @@ def output_names(problem: Problem) -> list[str]:
 def panel_name(by: str, row: Row) -> str:
     """The name of the column that --by adds to a row."""
     return f"by_{by}" if by in row else by
-
-
-def registered(names: Sequence[str]) -> dict[str, Feature]:
-    """The registry's features, of the kinds that the names have."""
-    kinds = [kind for prefix, kind in KINDS.items() if any(name.startswith(f"{prefix}_") for name in names)]
-    return {feature.name: feature for kind in kinds for feature in kind.features()}
 
 
 def catalogue(features: Sequence[str], pipeline: Pipeline | None = None) -> list[Row]:

@@ -13,7 +13,7 @@ from muemo_cli.evaluate.explanations.options import Question
 from muemo_cli.evaluate.fits import check_learners
 from muemo_cli.evaluate.grouping import codes
 from muemo_cli.evaluate.problem import Problem
-from muemo_cli.evaluate.scoring import Row
+from muemo_cli.evaluate.verdict import Row
 from muemo_cli.learn.correlations import corrected, correlate
 from muemo_cli.learn.fitting import fit_pipelines, pipeline_for
 from muemo_cli.learn.learners import Choice

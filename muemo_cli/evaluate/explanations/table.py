@@ -11,7 +11,8 @@ from muemo_cli.evaluate.explanations.means import mean_rows
 from muemo_cli.evaluate.explanations.options import LEVELS, Settings
 from muemo_cli.evaluate.explanations.rows import panel_name
 from muemo_cli.evaluate.problem import FEWEST_ROWS, Problem, pose
-from muemo_cli.evaluate.scoring import Row, set_names
+from muemo_cli.evaluate.scoring import set_names
+from muemo_cli.evaluate.verdict import Row
 from muemo_cli.learn.learners import Choice, choices
 from muemo_cli.messages import count, log
 from muemo_cli.tables.columns import need_column, split_names

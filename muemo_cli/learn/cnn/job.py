@@ -35,11 +35,6 @@ class CnnExtractor:
         return self.predictor.readings(windows, self.guard)
 
 
-def is_cnn(model: Model) -> bool:
-    """True of a model whose features only its own network can give."""
-    return isinstance(model.heads[0].predictor, CnnPredictor)
-
-
 def cnn_job(model: Model, sources: Sequence[Source], **cuts: Any) -> Job:
     """The work of getting a CNN model's features for `sources`. `cuts` are the options of `extract_audio.cutting`."""
     predictor, guard = model.heads[0].predictor, model.guard

@@ -17,7 +17,6 @@ from muemo_cli.tables.files import PathLike
 
 _DROPOUT = 0.2
 _BATCH = 8
-_GREY_MEAN, _GREY_SD = 0.45, 0.225  # of ImageNet's pictures
 
 
 def training_device() -> str:
@@ -60,6 +59,8 @@ class Network(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.body = _body(check_backbone(backbone), size, weights)
+        # What the backbone's weights expect of a picture, averaged over the colours.
+        self.normalisation = [float(np.mean(self.body.pretrained_cfg[name])) for name in ("mean", "std")]
         self.dropout = torch.nn.Dropout(_DROPOUT)
         self.head = torch.nn.Linear(getattr(self.body, "head_hidden_size", self.body.num_features), outputs)
         self.half_precision = has_bfloat16(device)
@@ -68,7 +69,8 @@ class Network(torch.nn.Module):
     def forward(self, images: Sequence[Array]) -> torch.Tensor:
         """Images by outputs, for images that run from 0 to 1. The head always works in float32."""
         where = self.head.weight.device
-        batch = (torch.from_numpy(np.stack(images))[:, None].to(where) - _GREY_MEAN) / _GREY_SD
+        mean, sd = self.normalisation
+        batch = (torch.from_numpy(np.stack(images))[:, None].to(where) - mean) / sd
         with torch.autocast(where.type, torch.bfloat16, enabled=self.half_precision):
             embeddings = self.body(batch.contiguous(memory_format=torch.channels_last))
         return self.head(self.dropout(embeddings.float()))

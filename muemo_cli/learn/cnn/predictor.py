@@ -37,6 +37,8 @@ class CnnPredictor:
     """Without `softmax`, ratings are the network's outputs times `spread`, plus `centre`."""
     losses: list[float]
     """The loss on the held-back recordings after each epoch. The weights are those of the lowest."""
+    normalisation: Sequence[float] = (0.45, 0.225)
+    """The mean and SD by which images are standardised. A file in format 1 has these, whatever its backbone."""
 
     @property
     def imaging(self) -> Imaging:
@@ -61,7 +63,7 @@ class CnnPredictor:
         imaging = self.imaging
         rows = _texture_rows(windows, imaging, len(self.centre))
         distances = guard.distance(rows)
-        typical = np.argsort(distances, kind="stable")[(len(rows) - 1) // 2]
+        typical = _median_place(distances)
         heard = windows
         if distances[typical] <= guard.limit:
             heard = [window for window, distance in zip(windows, distances, strict=True) if distance <= guard.limit]
@@ -77,6 +79,11 @@ class CnnPredictor:
         windows = [window for own in excerpts for window in own]
         return Familiarity.fit(_texture_rows(windows, self.imaging, len(self.centre)))
 
+    def typical_textures(self, excerpts: Sequence[Sequence[Array]], guard: Familiarity) -> Array:
+        """Each excerpt's `readings`, with the outputs unknown."""
+        textures = (_texture_rows(windows, self.imaging, len(self.centre)) for windows in excerpts)
+        return np.array([rows[_median_place(guard.distance(rows))] for rows in textures])
+
 
 @lru_cache(maxsize=1)
 def network_of(predictor: CnnPredictor) -> "Network":
@@ -87,11 +94,16 @@ def network_of(predictor: CnnPredictor) -> "Network":
     try:
         network = Network(predictor.backbone, predictor.imaging.size, len(predictor.centre))
         network.restore(predictor.weights)
+        network.normalisation = list(predictor.normalisation)
     except (MuemoError, RuntimeError, TypeError, AttributeError) as error:
         raise MuemoError(
             f"the model's weights do not fit timm's {predictor.backbone}: the file is damaged, or needs a newer timm"
         ) from error
     return network
+
+
+def _median_place(values: Array) -> int:
+    return int(np.argsort(values, kind="stable")[(len(values) - 1) // 2])
 
 
 def _texture_rows(windows: Sequence[Array], imaging: Imaging, outputs: int) -> Array:

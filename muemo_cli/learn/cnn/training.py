@@ -28,7 +28,8 @@ def train_network(examples: Examples, recipe: Recipe, seed: int) -> CnnPredictor
     centre, spread = _standards(learning)
     run = start_run(recipe, learning, seed)
     windows, y = _flat(learning, centre, spread)
-    path = _checkpoint_path(recipe, examples.fingerprint(held_back.tolist(), seed, *_identity(recipe)))
+    normalisation = run.network.normalisation
+    path = _checkpoint_path(recipe, examples.fingerprint(held_back.tolist(), seed, normalisation, *_identity(recipe)))
     if path and path.exists():
         run.resume(path)
         log.info("carrying on after epoch %d, from %s", len(run.losses), path)
@@ -59,7 +60,7 @@ def train_network(examples: Examples, recipe: Recipe, seed: int) -> CnnPredictor
     log.info("keeping epoch %d of %s", run.best_epoch, count(len(run.losses), "epoch"))
     imaging = (recipe.image_size, recipe.window, recipe.hop)
     return CnnPredictor(
-        check_backbone(recipe.backbone), *imaging, run.best, examples.softmax, centre, spread, run.losses
+        check_backbone(recipe.backbone), *imaging, run.best, examples.softmax, centre, spread, run.losses, normalisation
     )
 
 

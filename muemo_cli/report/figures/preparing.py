@@ -10,8 +10,7 @@ from muemo_cli.evaluate.explanations.means import mean_rows
 from muemo_cli.evaluate.explanations.options import Question
 from muemo_cli.evaluate.options import Design
 from muemo_cli.evaluate.reduction.table import rfe_curve
-from muemo_cli.evaluate.scoring import rows_as_table
-from muemo_cli.evaluate.targets import spellings
+from muemo_cli.evaluate.verdict import rows_as_table
 from muemo_cli.kinds import PREFIXES
 from muemo_cli.learn.steps import matches
 from muemo_cli.messages import count, log
@@ -25,6 +24,7 @@ from muemo_cli.tables.columns import (
     find_column,
     need_column,
     set_column,
+    spellings,
     split_names,
 )
 from muemo_cli.tables.labels import attach_labels
