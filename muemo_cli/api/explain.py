@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from muemo_cli.batch.inputs import Medium
 from muemo_cli.batch.options import BatchOptions, Cluster
 from muemo_cli.errors import UsageError
 from muemo_cli.evaluate.explanations import model as of_model
@@ -23,7 +24,7 @@ from muemo_cli.tables.read import TableLike
 
 @keywords
 def explain(
-    source: TableLike | Model | None = None,
+    source: TableLike | Medium | Model | None = None,
     *,
     choice: ModelChoice,
     question: Question,

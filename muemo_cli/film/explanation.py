@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.batch.inputs import audible_sources
+from muemo_cli.batch.inputs import Medium, audible_sources
 from muemo_cli.batch.options import BatchOptions
 from muemo_cli.errors import MuemoError, suggestion
 from muemo_cli.evaluate.explanations.model import chosen_row, contribution_rows
@@ -26,10 +26,9 @@ from muemo_cli.learn.predictions import model_inputs
 from muemo_cli.learn.replay import replayed
 from muemo_cli.messages import log
 from muemo_cli.tables.columns import split_names
-from muemo_cli.tables.files import PathLike
 
 
-def measured(model: Model, recording: PathLike, batch: BatchOptions) -> pa.Table:
+def measured(model: Model, recording: Medium, batch: BatchOptions) -> pa.Table:
     """A recording's features; for the bundled model, as `classify-film` hears it, and with its answer."""
     if not isinstance(model.guard, MusicGuard):
         return replayed(model, recording, Cuts(), batch)

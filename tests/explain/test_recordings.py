@@ -27,6 +27,8 @@ def test_the_traits_begin_with_the_reasons_that_classify_film_gives(cue, answer)
     reasons = row["why"].split(", ")
     assert set(helping.trait[: len(reasons)]) == set(reasons)
     assert set(found.led_by) <= set(bundled_model().features)
+    samples, rate = soundfile.read(cue)
+    assert explain((samples.T, rate))["trait"] == table["trait"]
     assert explain(answer, row=row["id"]).equals(table)
     assert plot(table).axes[0].get_yticklabels()[0].get_text() == found.trait[0]
 

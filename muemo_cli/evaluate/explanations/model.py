@@ -6,6 +6,8 @@ from typing import TypeGuard
 import numpy as np
 import pyarrow as pa
 
+from muemo_cli.batch.inputs import Medium
+from muemo_cli.batch.memory import kind_held
 from muemo_cli.errors import MuemoError, UsageError, listing
 from muemo_cli.evaluate.explanations import rows as rows_of
 from muemo_cli.evaluate.explanations.contributions import ShapleyValues, find_row
@@ -30,9 +32,9 @@ def is_model(source: object) -> TypeGuard[Model | PathLike]:
     return isinstance(source, Model) or _ends(source, ".muemo")
 
 
-def is_recording(source: object) -> TypeGuard[PathLike]:
-    """True of the name of an audio or MIDI file."""
-    return _ends(source, *SUFFIXES["audio"], *SUFFIXES["midi"])
+def is_recording(source: object) -> TypeGuard[Medium]:
+    """True of a sound or a score, or of the name of an audio or MIDI file."""
+    return kind_held(source) is not None or _ends(source, *SUFFIXES["audio"], *SUFFIXES["midi"])
 
 
 def _ends(source: object, *suffixes: str) -> bool:
