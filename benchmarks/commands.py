@@ -31,13 +31,16 @@ CALLS: list[tuple[str, str, list[str], dict[str, Any]]] = [
     ("extract-lyrics", "40 lyrics", ["lyrics"], {}),
     ("ratings", "300 items x 30 raters", ["raters.csv"], {}),
     ("merge", "300 x 580 and 300 x 100", ["features.parquet", "more.parquet"], {}),
+    ("merge", "300 x 580 and 9,000 ratings", ["features.parquet"], {"labels": "raters.csv"}),
     ("select", "300 x 580", ["features.parquet"], {"where": "valence > 0"}),
+    ("select", "9,000 rows, sampled and sorted", ["raters.csv"], {"sample": 5, "by": "id", "sort": "-valence"}),
     ("reduce", "300 x 580", ["features.parquet"], {"method": "pca"}),
     ("reduce", "300 x 580", ["features.parquet"], {"method": "rfe", "target": "valence"}),
     ("train", "300 x 580", ["features.parquet"], {}),
     ("crossval", "300 x 580", ["features.parquet"], {}),
     ("explain", "300 x 580", ["features.parquet"], {"target": "valence"}),
     ("show", "300 x 580, as CSV", ["features.csv"], {}),
+    ("show", "300 x 580, as a NumPy array", ["features.npz"], {}),
     ("plot", "300 points", ["features.parquet"], {"output": "plot.png"}),
 ]
 
@@ -67,6 +70,7 @@ def lay_out(made: Path, folder: Path, times: int) -> None:
     files = {"features.parquet": table, "features.csv": table, "more.parquet": more, "raters.csv": pa.table(answers)}
     for name, content in files.items():
         muemo.write_table(content, folder / name)
+    np.savez(folder / "features.npz", id=ids["id"], embedding=x[:, :580])
     muemo.save_model(muemo.train(table), folder / "model.muemo")
 
 

@@ -1,7 +1,7 @@
 """`merge`."""
 
-import os
 from collections.abc import Iterable
+from typing import Any
 
 import pyarrow as pa
 
@@ -17,12 +17,13 @@ from muemo_cli.tables.runs import whole_tables
 
 @keywords
 def merge(tables: TableLike | Iterable[TableLike], *, merging: Merging, labelling: Labelling) -> pa.Table:
-    """One table of several: shards stacked in the order of a single run, and other tables joined on their keys.
+    """One table of several `tables`: shards stacked in the order of a single run, and others joined on their keys.
 
     A folder of Parquet parts is one table. With `stack`, the tables are separate data sets, whose rows are pooled
     with a `source` column and ids kept apart. Rows of `labels` that match nothing are left out.
     """
-    sources = [tables] if is_table(tables) or isinstance(tables, str | os.PathLike) else list(tables)
+    given: Any = tables
+    sources = [given] if is_table(given) or not isinstance(given, Iterable) or isinstance(given, str) else list(given)
     if not sources:
         raise UsageError("name the tables, or the folders of shards, to merge")
     if sum(not is_table(source) and str(source) == "-" for source in [*sources, labelling.labels]) > 1:

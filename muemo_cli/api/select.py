@@ -14,7 +14,7 @@ from muemo_cli.tables.where import parse_condition
 
 @keywords
 def select(table: TableLike, *, rows: RowChoice, columns: ColumnChoice) -> pa.Table:
-    """Some of a table's rows and columns. Any recipe from `reduce` is carried along.
+    """Some of a `table`'s rows and columns. Any recipe from `reduce` is carried along.
 
     Rows must meet every condition in `where`; then they are sampled, and then sorted. `features` keeps the features
     that match, and all keys and labels. `rename` comes last.

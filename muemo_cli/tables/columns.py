@@ -21,8 +21,8 @@ from muemo_cli.tables.metadata import metadata, with_metadata
 Names = str | Sequence[str]
 """Several names: a list, or one string with commas."""
 
-KEYS = ("id", "participant", "trial", "start", "end")
-BOOKKEEPING = ("path", "error", "notes")
+KEYS: tuple[str, ...] = ("id", "participant", "trial", "start", "end")
+BOOKKEEPING: tuple[str, ...] = ("path", "error", "notes")
 LABEL_PREFIX = "label_"
 
 

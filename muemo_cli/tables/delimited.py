@@ -35,7 +35,7 @@ def table_from_grid(grid: Grid) -> pa.Table:
     at = _header_position([row for _, row in head])
     line, header = head[at]
     if _are_values(header):
-        at, line, header = at - 1, line - 1, [f"column_{number}" for number in range(1, len(header) + 1)]
+        at, line, header = at - 1, line - 1, [""] * len(header)
     columns = _regular_columns(grid, line, len(header)) or _columns(grid, chain(head[at + 1 :], filled), len(header))
     return _table([cell.strip() for cell in header], columns, decimal_comma=grid.delimiter == ";")
 
@@ -118,7 +118,7 @@ def _header_position(rows: Sequence[Cells]) -> int:
 
 def _are_values(row: Cells) -> bool:
     """True of a first row that is no header: it has only numbers, and they do not count the columns."""
-    cells = [cell.strip() for cell in row]
+    cells = [cell.strip() for cell in row[:-1]] + row[-1].split()  # a separator may end each line
     counts = len(cells) > 1 and any(cells == [str(first + at) for at in range(len(cells))] for first in (0, 1))
     return all(map(is_number, cells)) and not counts
 

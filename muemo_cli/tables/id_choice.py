@@ -8,6 +8,7 @@ import pyarrow as pa
 from muemo_cli.errors import MuemoError, listing
 from muemo_cli.messages import count, log
 from muemo_cli.tables.arrow import arrow_array
+from muemo_cli.tables.cells import is_number
 from muemo_cli.tables.columns import KEYS, first_column, plain, set_column
 from muemo_cli.tables.ids import ID_HEADERS, LISTENER_HEADERS, match_ids, names_files, with_id_column
 from muemo_cli.tables.metadata import metadata, with_metadata
@@ -43,7 +44,7 @@ def with_confirmed_ids(table: pa.Table, ours: Collection[str], what: str, *, qui
     if header is None:
         return table
     table = confirmed(table)
-    own = _meanings(table["id"], ours) if header else [None] * table.num_rows
+    own: list[str | None] = _meanings(table["id"], ours) if header else [None] * table.num_rows
     rival = _better_column(table, header, own, ours, what)
     if rival:
         if not quiet:
@@ -84,16 +85,18 @@ def _better_column(table: pa.Table, header: str, own: list[str | None], ours: Co
     """The column that matches more of our ids, or that names files where the two disagree."""
     matched = len(set(own) - {None})
     enough = _ENOUGH * min(len(ours), table.num_rows)
-    numbers = all(cell is None or cell.isdecimal() for cell in table["id"].to_pylist())
-    if matched and not numbers:  # names do not match by chance, as numbers do
-        return None
+    # Names do not match by chance, as numbers do, so only file names that match as many can overrule them.
+    by_names = any(one and not is_number(cell) for one, cell in zip(own, table["id"].to_pylist(), strict=True))
     rivals = {}
     for name in _candidates(table, header, unusual=matched < enough):
+        names_them = names_files(table[name])
+        if by_names and not names_them:
+            continue
         theirs = _meanings(table[name], ours)
         found = len(set(theirs) - {None})
         differs = any(other and other != one for one, other in zip(own, theirs, strict=True))
-        usual = plain(name) in ID_HEADERS
-        if differs and (names_files(table[name]) or found >= max(matched, 0 if usual else enough)):
+        least = 0 if names_them or plain(name) in ID_HEADERS else enough
+        if differs and (found >= max(matched, least) or (names_them and not by_names)):
             rivals[name] = theirs
     if files := [name for name in rivals if names_files(table[name])]:
         rivals = {name: rivals[name] for name in files}

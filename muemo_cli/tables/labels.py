@@ -24,7 +24,7 @@ from muemo_cli.tables.id_choice import (
     with_ids_in_order,
     with_provisional_ids,
 )
-from muemo_cli.tables.ids import ID_HEADERS, LISTENER_HEADERS, match_ids, with_id_column
+from muemo_cli.tables.ids import LISTENER_HEADERS, likeliest_id, match_ids, with_id_column
 from muemo_cli.tables.join import join, repeats_remedy, row_keys, shared_keys
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.options import Timecodes
@@ -131,7 +131,7 @@ def attach_labels(table: pa.Table, labels: pa.Table | None) -> pa.Table:
 
 def could_be_labels(sheet: pa.Table, id_column: str | None = None) -> bool:
     """True of a sheet with ids, and with numbers or classes: not of a list of titles, or of notes."""
-    key = find_column(sheet, id_column) if id_column else first_column(sheet, ID_HEADERS)
+    key = find_column(sheet, id_column) if id_column else likeliest_id(sheet)
     others = [sheet[name].drop_null() for name in sheet.column_names if name != key]
     return key is not None and any(is_numeric(one.type) or len(one.unique()) < len(one) for one in others)
 

@@ -14,6 +14,7 @@ from muemo_cli.errors import MuemoError, UsageError, cause, listing, suggestion
 from muemo_cli.messages import log
 from muemo_cli.tables import numpy_files
 from muemo_cli.tables.arrow import arrow_array
+from muemo_cli.tables.cells import is_numeric
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, plain, set_column
 from muemo_cli.tables.files import PathLike, arrow_reader, is_outdated, unpack
 from muemo_cli.tables.metadata import metadata, with_metadata
@@ -54,7 +55,7 @@ def is_table(source: object) -> TypeGuard[ArrowStream]:
 
 
 def read_table(source: TableLike, *, sheet: SheetTest | None = None, keep: ColumnPicker | None = None) -> pa.Table:
-    """Read a table from a file, a folder of Parquet parts, standard input (`-`) or a data frame.
+    """Read a table from its `source`: a file, a folder of Parquet parts, standard input (`-`) or a data frame.
 
     Of a workbook, it is the sheet named as in `study.xlsx#Ratings`, or else the first that passes the test `sheet`.
     Of a Parquet file, only the columns that `keep` names are read.
@@ -126,12 +127,12 @@ def _parse(data: bytes, name: str | None, sheet_name: str | None, suits: SheetTe
 
 
 def _sheet(data: bytes, name: str | None, suits: SheetTest | None) -> pa.Table:
-    """The sheet of that `name`, or the first that `suits`, or the first with two columns and a row, or the first."""
+    """The sheet of that `name`, or the first that `suits`, or else the first with the likeliest shape."""
     from muemo_cli.tables.grid import grid_of_rows
     from muemo_cli.tables.layouts import table_of
 
     tables: dict[str, pa.Table] = {}
-    errors, passed = [], []
+    errors, passed = list[MuemoError](), list[str]()
     for own, rows in sheets(data):
         if name is None or plain(own) == plain(name):
             try:
@@ -149,7 +150,7 @@ def _sheet(data: bytes, name: str | None, suits: SheetTest | None) -> pa.Table:
         raise MuemoError(f"it has no visible sheet '{name}'. {suggestion(name, passed)}")
     if not tables:
         raise next(iter(errors), MuemoError("it is empty"))
-    return max(tables.values(), key=_is_filled)
+    return max(tables.values(), key=lambda one: (_is_filled(one), any(map(is_numeric, one.schema.types))))
 
 
 def _is_filled(table: pa.Table) -> bool:

@@ -26,10 +26,10 @@ def whole_tables(sources: Sequence[TableLike]) -> list[tuple[str, pa.Table]]:
 
 def _part(source: TableLike, number: int) -> Part:
     """A shard in a file, which is left there until it is needed, or any other table, read."""
-    if not is_table(source) and os.path.isfile(source) and str(source) != "-":
+    if isinstance(source, str | os.PathLike) and os.path.isfile(source) and str(source) != "-":
         with suppress(MuemoError):
             if "shard" in (part := Part.open(Path(source))).about:
                 return part
     table = read_part(source, could_be_labels)
-    name = f"table{number}" if is_table(source) else "stdin" if str(source) == "-" else str(Path(source))
+    name = f"table{number}" if is_table(source) else "stdin" if str(source) == "-" else str(Path(str(source)))
     return Part(name, table, metadata(table), table.schema.remove_metadata())

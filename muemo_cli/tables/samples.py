@@ -46,7 +46,7 @@ def find_body(grid: Grid) -> Body:
     numeric = numeric or [at for at, cells in enumerate(columns) if not worded[at] and any(cells)]
     if not numeric:
         raise MuemoError("it holds no columns of numbers")
-    above = []
+    above: list[list[str]] = []
     for skip, line in enumerate(grid.lines):
         row = grid.cells(line)
         if len(row) == width and _are_samples([row[at] for at in numeric]):

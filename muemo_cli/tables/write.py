@@ -16,6 +16,7 @@ from muemo_cli.errors import UsageError, suggestion
 from muemo_cli.tables.arrow import arrow_array, numpy_array
 from muemo_cli.tables.files import PathLike, replacing
 from muemo_cli.tables.metadata import with_metadata
+from muemo_cli.tables.read import TableLike, read_table
 from muemo_cli.tables.spill import block_rows, release_pages
 
 FORMATS = ("parquet", "csv", "tsv", "json", "markdown", "latex")
@@ -37,9 +38,13 @@ def output_format(path: PathLike, format: str | None = None) -> str:
     return _EXTENSIONS[suffix]
 
 
-def write_table(table: pa.Table, path: PathLike, *, format: str | None = None) -> None:
-    """Write a table to a file, whole or not at all. A name that ends in .gz is compressed."""
+def write_table(table: TableLike, path: PathLike, *, format: str | None = None) -> None:
+    """Write a `table` or data frame to `path`, whole or not at all. A name that ends in .gz is compressed.
+
+    `format` is parquet, csv, tsv, json, markdown or latex; by default, the extension says which.
+    """
     format = output_format(path, format)
+    table = table if isinstance(table, pa.Table) else read_table(table)
     with replacing(path) as temporary, temporary.open("wb") as file:
         if str(path).lower().endswith(".gz"):
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:

@@ -90,3 +90,8 @@ def test_data_frames():
         assert read_table(source)["genre"].type == pa.string()
     assert read_table(pd.DataFrame({"x": [1, "two"]}))["x"].to_pylist() == ["1", "two"]
     assert not any(map(is_table, ["t.csv", frame["ID"], polar["ID"], pa.chunked_array([[1]])]))
+
+
+def test_an_accent_after_a_megabyte_of_ascii_is_utf8(tmp_path):
+    (tmp_path / "a.csv").write_text("1,plain\n" * 140_000 + "2,é\n", "utf-8")
+    assert list(open_grid(tmp_path / "a.csv").rows())[-1] == ["2", "é"]

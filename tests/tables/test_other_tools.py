@@ -36,6 +36,7 @@ def workbook(path, **sheets):
     [
         {"ID": [1, 2, 3], "filename": ["003.mid", "001.mid", "002.mid"]},
         {"No.": [1, 2, 3], "Sound": ["clips/003.wav", "clips/001.wav", "clips/002.wav"]},
+        {"ID": ["1.0", "2.0", "Total"], "filename": ["003.mid", "001.mid", "002.mid"]},
         {"Stück": [3, 1, 2]},
         {"title": ["Dawn", "Dusk", "Noon"], "code": ["003", "001", "002"]},
         {"song_id": [3, 1, 2], "number": [1, 2, 3]},
@@ -43,6 +44,13 @@ def workbook(path, **sheets):
 )
 def test_the_values_decide_which_column_is_the_id(labels):
     assert merge(CLIPS, labels=pa.table(labels | {"valence": [7.5, 5, 6]}))["valence"].to_pylist() == [5, 6, 7.5]
+
+
+def test_file_names_overrule_other_names_only_if_they_match_as_many():
+    clips = pa.table({"id": ["c1", "c2"], "audio_a": [1, 2]})
+    for files, wanted in (["c2.wav", "c1.wav"], [6, 5]), (["c2.wav", "album.wav"], [5, 6]):
+        labels = pa.table({"id": ["c1", "c2"], "file": files, "valence": [5, 6]})
+        assert merge(clips, labels=labels)["valence"].to_pylist() == wanted
 
 
 def test_two_possible_ids_that_disagree_stop():

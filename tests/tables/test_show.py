@@ -14,7 +14,7 @@ TEXTS = {
     "labels.txt": ("id,mood\na,sad\n", {"id": ["a"], "mood": ["sad"]}),
     "cue.txt": ("0.000000\t4.000000\tintro\n", {"label": ["intro"], "start": [0], "end": [4]}),
     "cue.srt": ("1\n00:00:01,000 --> 00:00:02,000\nHi\n", {"label": ["Hi"], "start": [1], "end": [2]}),
-    "signal.txt": ("0.5\t2\n0.25\t3\n", {"column_1": [0.5, 0.25], "column_2": [2, 3]}),
+    "signal.txt": ("0.5\t2\t\n0.25\t3\t\n", {"column_1": [0.5, 0.25], "column_2": [2, 3]}),
     "own.dic": ("%\n1\tjoy\n%\nglad\t1\nhapp*\t1\n", {"entries": [2]}),
     "EDA.csv": ("1600000000.0\n4.0\n" + "1.5\n" * 8, {"rate": [4], "seconds": [2]}),
 }
@@ -36,6 +36,10 @@ def test_media_and_their_folder(tmp_path):
     assert show(tmp_path / "a.wav")["seconds"].to_pylist() == [1]
     assert show(tmp_path / "b.mid")["instrument"].to_pylist() == ["Violin"]
     assert show(tmp_path).select(["id", "kind"]).to_pydict() == {"id": ["a", "b"], "kind": ["audio", "midi"]}
+    assert (show(score), show((np.zeros(8000), 8000))["seconds"]) == (
+        show(tmp_path / "b.mid"),
+        pa.chunked_array([[1.0]]),
+    )
     (tmp_path / "c.wav").write_bytes(b"")
     with pytest.raises(MuemoError, match=r"c\.wav: the file is empty"):
         show(tmp_path / "c.wav")
@@ -48,7 +52,7 @@ def test_a_broken_table_is_not_shown_as_a_song(tmp_path):
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
-def test_data_frames(library):
+def test_data_frames(library, tmp_path):
     module = pytest.importorskip(library)
 
     def frame(**columns):
@@ -58,6 +62,8 @@ def test_data_frames(library):
     clips = {"id": [1, 2], "e": [[1.0, 2.0], [3.0, 4.0]]}
     assert merge(frame(**clips), labels=frame(song_id=[2, 1], valence=[6, 5])).to_pydict() == wanted
     assert merge([frame(**clips), frame(song_id=[2, 1], valence=[6, 5])]).to_pydict() == wanted
+    write_table(frame(**wanted), tmp_path / "a.csv")
+    assert show(tmp_path / "a.csv").to_pydict() == wanted
     assert select(frame(**wanted), where="valence > 0").to_pydict() == show(frame(**wanted)).to_pydict() == wanted
 
 

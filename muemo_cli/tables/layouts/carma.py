@@ -10,7 +10,7 @@ from muemo_cli.errors import MuemoError
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import float_column, numbers
 from muemo_cli.tables.delimited import table_from_rows
-from muemo_cli.tables.grid import Grid
+from muemo_cli.tables.grid import Cells, Grid
 from muemo_cli.tables.layouts.markers import starts_with
 from muemo_cli.tables.metadata import with_metadata
 
@@ -29,7 +29,7 @@ def read(grid: Grid) -> pa.Table | None:
     return _trace(recording, list(dropwhile(lambda row: row[0] != "Second", rows)))
 
 
-def _trace(recording: str, rows: list[list[str]]) -> pa.Table:
+def _trace(recording: str, rows: list[Cells]) -> pa.Table:
     if len(rows) < 2 or not recording:
         raise MuemoError("this CARMA or DARMA file has no ratings, or names no multimedia file; export it again")
     samples = table_from_rows([["button" if name == "B" else name.lower() for name in rows[0]], *rows[1:]])
