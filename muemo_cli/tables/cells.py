@@ -11,7 +11,7 @@ MISSING_AMONG_NUMBERS = (*MISSING, "-", "–", "—", ".", "?", "none", "n.a.")
 THOUSANDS = r"^[-+−]?[1-9]\d{0,2},\d{3}$"
 """A number whose comma could be a decimal mark or a thousands separator."""
 
-_NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf)", re.IGNORECASE | re.ASCII)
 _JUDGED_CELLS = 1000
 
 
