@@ -8,7 +8,6 @@ import pyarrow as pa
 from muemo_cli.errors import UsageError
 from muemo_cli.options import keywords
 from muemo_cli.tables.combine import combine
-from muemo_cli.tables.labels import attach_labels, read_labels
 from muemo_cli.tables.metadata import with_step
 from muemo_cli.tables.options import Labelling, Merging
 from muemo_cli.tables.read import TableLike, is_table
@@ -20,7 +19,7 @@ def merge(tables: TableLike | Iterable[TableLike], *, merging: Merging, labellin
     """One table of several `tables`: shards stacked in the order of a single run, and others joined on their keys.
 
     A folder of Parquet parts is one table. With `stack`, the tables are separate data sets, whose rows are pooled
-    with a `source` column and ids kept apart. Rows of `labels` that match nothing are left out.
+    with a `source` column and ids kept apart. `labels`, which may be traces, are joined as in `crossval`.
     """
     given: Any = tables
     sources = [given] if is_table(given) or not isinstance(given, Iterable) or isinstance(given, str) else list(given)
@@ -33,5 +32,7 @@ def merge(tables: TableLike | Iterable[TableLike], *, merging: Merging, labellin
     if len(whole) > 1 or merging.stack:
         table = combine(whole, names=names, stack=merging.stack, id_column=labelling.id_column)
     if labelling.labels is not None:
-        table = attach_labels(table, read_labels(labelling.labels, labelling.id_column))
+        from muemo_cli.evaluate.traces import read_any_labels, with_labels
+
+        table = with_labels(table, read_any_labels(labelling))
     return with_step(table, "merge", **merging.given())

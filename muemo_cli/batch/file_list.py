@@ -8,10 +8,9 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from muemo_cli.errors import MuemoError, UsageError
-from muemo_cli.tables.files import PathLike
+from muemo_cli.tables.files import PathLike, encoding_of
 
 MAX_LIST_BYTES = 2**29
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
 
 
 def listed_paths(source: PathLike | Sequence[PathLike] | None) -> list[Path]:
@@ -26,11 +25,7 @@ def listed_paths(source: PathLike | Sequence[PathLike] | None) -> list[Path]:
     where = "standard input" if piped else source
     if len(data) > MAX_LIST_BYTES:
         raise MuemoError(f"{where}: a list of files may be up to {MAX_LIST_BYTES >> 20} MiB; split it")
-    from chardet import detect
-
-    # Names need not be valid text, so they are never taken for a legacy encoding.
-    encoding = detect(data, include_encodings=_UNICODE, no_match_encoding="utf-8", compat_names=False)["encoding"]
-    text = data.decode(encoding or "utf-8", "surrogateescape")
+    text = data.decode(encoding_of(data, file_names=True), "surrogateescape")
     names = text.split("\0") if "\0" in text else [_as_typed(line) for line in re.split(r"[\r\n]", text)]
     if re.search(r"[\x01-\x08]", text):
         raise MuemoError(f"{where} is not a list of files; name media files without --files-from")

@@ -11,11 +11,11 @@ import pyarrow as pa
 from muemo_cli.arrays import Array, ratio
 from muemo_cli.errors import MuemoError, UsageError, listing, suggestion
 from muemo_cli.messages import log
+from muemo_cli.tables.cells import is_numeric
 from muemo_cli.tables.columns import (
     Names,
     find_column,
     float_column,
-    is_numeric,
     matrix,
     need_column,
     plain,

@@ -14,8 +14,7 @@ from muemo_cli.errors import MuemoError, listing, suggestion
 from muemo_cli.kinds import PREFIXES
 from muemo_cli.messages import count, log
 from muemo_cli.tables.arrow import arrow_array, numpy_array
-from muemo_cli.tables.cells import THOUSANDS, is_number, is_word
-from muemo_cli.tables.cells import is_numeric as is_numeric
+from muemo_cli.tables.cells import THOUSANDS, is_number, is_numeric, is_word
 from muemo_cli.tables.metadata import metadata, with_metadata
 
 Names = str | Sequence[str]
@@ -138,11 +137,6 @@ def _spelt_numbers(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
         remedy = "write the column with decimal points only, and no thousands separators"
         raise MuemoError(f"in column '{name}', '{doubtful}' could be a decimal or a thousand; {remedy}")
     return pa.chunked_array([arrow_array(written, pa.string())])
-
-
-def looks_numeric(cell: object) -> bool:
-    """True of a number, or of text that spells one."""
-    return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", str(cell)) is not None
 
 
 def matrix(table: pa.Table, names: Sequence[str]) -> Array:

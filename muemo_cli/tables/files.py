@@ -17,28 +17,28 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 MAX_UNPACKED_BYTES = 2**31
-_ENCODINGS = frozenset(
-    ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5hkscs")
-)
+_UNICODE = frozenset(("ascii", "utf-8", "utf-8-sig", "utf-16"))
+_ENCODINGS = _UNICODE | {"utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5hkscs"}
 """Left to choose among all that it knows, chardet takes a lone µ or é for Thai. GB18030 takes in GBK."""
 _GZIP = b"\x1f\x8b"
 PROGRESS_FORMAT = b"muemo progress 2\n"
 
 
-def encoding_of(data: bytes) -> str:
-    """The encoding of text, or of its first bytes."""
+def encoding_of(data: bytes, *, file_names: bool = False) -> str:
+    """The encoding of text, or of its first bytes. `file_names` need not be valid, and are never in a legacy one."""
     from chardet import EncodingEra
 
     # This is `chardet.detect` without its guess at the language, which takes twenty times as long as the rest and has
     # no switch. The name is private, so pyproject.toml pins chardet's minor version.
     from chardet.pipeline.orchestrator import _run_pipeline_core as detect
 
-    found = detect(data, EncodingEra.ALL, len(data) + 1, include_encodings=_ENCODINGS, no_match_encoding=None)[0]
-    if found.encoding is None:
+    allowed = _UNICODE if file_names else _ENCODINGS
+    found = detect(data, EncodingEra.ALL, len(data) + 1, include_encodings=allowed, no_match_encoding=None)[0].encoding
+    if found is None and not file_names:
         raise MuemoError(
             "this is not text in a known encoding, nor a binary format that is read here; see docs/files.md"
         )
-    return "utf-8" if found.encoding == "ascii" else found.encoding
+    return found if found and found != "ascii" else "utf-8"
 
 
 def decode_text(data: bytes, *, errors: str = "replace") -> str:

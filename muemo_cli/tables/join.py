@@ -70,7 +70,7 @@ def repeats_remedy(table: pa.Table, keys: list[str]) -> str:
             if len(set(zip(rows, cells, strict=True))) == len(rows):
                 sizes[name] = len(set(cells))
     if any(re.match("(frame_?)?time|second", plain(name)) for name in sizes) and len(rows) > 2 * len(set(rows)):
-        return "these look like traces: give them to --labels of `crossval` or `train`, or to `muemo ratings --window`"
+        return "these look like traces: give them to --labels of `crossval` or `merge`, or to `muemo ratings --window`"
     likely = [name for name in sizes if _OCCASION.search(plain(name))]
     likely = likely or [name for name in sizes if not is_numeric(table[name].type)]
     average = "average them with `muemo ratings`"

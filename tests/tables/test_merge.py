@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from muemo_cli import MuemoError, merge, reduce, select
+from muemo_cli import MuemoError, merge, predict, reduce, select, train, write_table
 from muemo_cli.tables.combine import combine
 from muemo_cli.tables.recipe import is_scaled, unreduced
 
@@ -112,3 +112,23 @@ def test_scaled_features_stay_marked_once_their_own_values_are_lost():
     plain = scaled.drop_columns("unreduced").replace_schema_metadata(None)
     assert is_scaled(unreduced(select(merge([plain, pa.table({"id": range(30), "n": range(30)})]), drop="n")))
     assert not is_scaled(reduce(study(), method="correlation"))
+
+
+def test_traces_are_merged_with_windows():
+    windows = pa.table({"id": ["a", "a"], "start": [0, 1], "end": [1.5, 2.5], "audio_a": [1, 2]})
+    traces = pa.table({"id": ["a"] * 4, "time": [0, 1, 2, 3], "valence": [1, 5, 7, 7]})
+    assert merge(windows, labels=traces)["valence"].to_pylist() == [5, 7]
+    with pytest.raises(MuemoError, match="look like traces"):
+        merge([windows, traces])
+
+
+def test_scaled_features_predict_alike_through_parquet_and_are_refused_through_csv(tmp_path):
+    model, scaled = train(study(), learner="ridge", jobs=1), reduce(study(), scale="minmax")
+    assert predict(scaled, model=model)["valence"] == predict(study(), model=model)["valence"]
+    write_table(scaled, tmp_path / "z.csv")
+    with pytest.raises(MuemoError, match="scaled by `reduce`"):
+        predict(tmp_path / "z.csv", model=model)
+    own = train(tmp_path / "z.csv", learner="ridge", jobs=1)
+    assert predict(tmp_path / "z.csv", model=own).num_rows == 30
+    with pytest.raises(MuemoError, match="already scaled"):
+        predict(study(), model=own)

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, listing, suggestion
-from muemo_cli.tables.columns import is_numeric, numbers
+from muemo_cli.tables.cells import is_numeric
+from muemo_cli.tables.columns import numbers
 
 MOST_PANELS = 60
 METHOD_COLUMNS = ("learner", "features", "scale", "reduce")
