@@ -8,6 +8,7 @@ import typer
 import muemo_cli
 from docs.python_reference import reference, stub
 from muemo_cli.cli.main import build_app
+from muemo_cli.features.audio.sets import SET_NAMES, feature_set
 
 _WRITTEN = "Written by `make docs`. Change the source, not this file."
 _NOTICE = f"<!-- {_WRITTEN} -->\n"
@@ -27,7 +28,8 @@ def commands_page() -> str:
 def features_page() -> str:
     """The registry, by kind and set."""
     lines = [_NOTICE, "# Features\n", "`muemo show --list-features` gives this list as a table."]
-    for title, features in groupby(muemo_cli.list_features().to_pylist(), key=lambda row: _section(row["name"])):
+    rows, sections = muemo_cli.list_features().to_pylist(), _sections()
+    for title, features in groupby(rows, key=lambda row: sections.get(row["name"]) or row["name"].partition("_")[0]):
         lines += [f"\n## {title}\n", "| name | unit | meaning | element | family |", "| --- " * 5 + "|"]
         for row in features:
             cells = [f"`{row['name']}`", *(row[key] for key in ("unit", "meaning", "element", "family"))]
@@ -35,10 +37,11 @@ def features_page() -> str:
     return "\n".join(lines) + "\n"
 
 
-def _section(name: str) -> str:
-    kind, second = [*name.split("_"), ""][:2]
-    sets = {"mir": "mir12", "mir39": "mir39", "librosa": "librosa", "essentia": "essentia"}
-    return f"audio: the {sets.get(second, 'emotion')} set" if kind == "audio" else kind
+def _sections() -> dict[str, str]:
+    """The heading of each audio feature: the first set that holds it. Any other feature goes under its kind."""
+    sets = [feature_set(name) for name in reversed(SET_NAMES)]
+    groups = ((one.name, group) for one in sets for group in (one, one.per_frame) if group)
+    return {feature.name: f"audio: the {name} set" for name, group in groups for feature in group.features}
 
 
 PAGES = {

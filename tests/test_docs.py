@@ -9,6 +9,7 @@ import pytest
 
 import muemo_cli
 from docs.make_reference import PAGES
+from docs.python_reference import parameters
 from muemo_cli.cli.main import command_function
 
 ROOT = Path(__file__).parent.parent
@@ -45,6 +46,13 @@ def test_the_reference_is_current(page):
 def test_a_command_has_an_example_and_a_function(name):
     assert f"muemo {name}" in command_function(name).__doc__
     assert getattr(muemo_cli, name.replace("-", "_")).__doc__
+
+
+@pytest.mark.parametrize("name", [name for name in muemo_cli.__all__ if name.islower()])
+def test_every_parameter_is_documented(name):
+    said = getattr(muemo_cli, name).__doc__
+    others = list(parameters(name).items())[1:]  # the first is what the docstring is about
+    assert [own for own, parameter in others if not parameter.help and f"`{own}`" not in said] == []
 
 
 @pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
