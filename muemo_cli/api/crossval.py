@@ -14,10 +14,12 @@ from muemo_cli.evaluate.options import (
     Learning,
     Moods,
     Reduction,
+    Teaching,
     Timing,
     Transfer,
 )
 from muemo_cli.evaluate.study import open_study
+from muemo_cli.film.teaching import starting_model, unheard_study
 from muemo_cli.learn.cnn.recipe import Recipe
 from muemo_cli.options import keywords
 from muemo_cli.tables.files import check_output
@@ -32,6 +34,7 @@ def crossval(
     *,
     design: Design,
     learning: Learning,
+    teaching: Teaching,
     comparison: Comparison,
     reduction: Reduction,
     folding: Folding,
@@ -55,8 +58,9 @@ def crossval(
         inputs = [Path(one) for one in (table, labelling.labels, words.moods) if isinstance(one, str | Path)]
         check_output(Path(reporting.predictions), inputs)
     for_tables = comparison.given() | transfer.given()
+    start = starting_model(teaching, design, learning, comparison.given())
     study = open_study(table, design, learning, labelling, timing, words, cnn, cluster, for_tables)
-    scores, predictions = cross_validated(study, protocol)
+    scores, predictions = cross_validated(unheard_study(study, start, teaching) if start else study, protocol)
     if predictions is not None and reporting.predictions is not None:
         write_table(predictions, reporting.predictions)
     return predictions if reporting.result == "predictions" else scores

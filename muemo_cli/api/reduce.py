@@ -7,7 +7,7 @@ import pyarrow as pa
 from muemo_cli.batch.options import Cluster
 from muemo_cli.evaluate.options import Design, Reduction, Scaling
 from muemo_cli.evaluate.problem import labelled_table
-from muemo_cli.evaluate.reduction.options import Reducer
+from muemo_cli.evaluate.reduction.options import Reducer, Within
 from muemo_cli.evaluate.reduction.table import Plan, reduced_table, rfe_curve
 from muemo_cli.options import keywords
 from muemo_cli.tables.files import check_output
@@ -23,6 +23,7 @@ def reduce(
     *,
     reducer: Reducer,
     scaling: Scaling,
+    listeners: Within,
     design: Design,
     reduction: Reduction,
     labelling: Labelling,
@@ -33,7 +34,7 @@ def reduce(
     Features outside `features` pass through. With several targets, a label-guided method keeps whatever any of them
     needs. With `within`, each listener's rows are scaled by themselves.
     """
-    plan = Plan(reducer, scaling, None, reduction)
+    plan = Plan(reducer, scaling, listeners.within, reduction)
     if reducer.curve is not None:
         output_format(reducer.curve)
         inputs = [Path(one) for one in (table, labelling.labels) if isinstance(one, str | Path)]

@@ -14,11 +14,13 @@ from muemo_cli.evaluate.scoring import Tested, tested_targets
 from muemo_cli.evaluate.study import Study
 from muemo_cli.evaluate.verdict import main_name
 from muemo_cli.learn.committee import Committee
+from muemo_cli.learn.familiarity import Familiarity
 from muemo_cli.learn.fitting import Outcome, Trial, calibration_of, pipeline_for
 from muemo_cli.learn.folds import Split, inner_splits
 from muemo_cli.learn.learners import Choice
 from muemo_cli.learn.model import Head, Model, Target
 from muemo_cli.learn.training import Predictor
+from muemo_cli.learn.within import ListenerScaling, scaled_for_fold
 from muemo_cli.messages import count, log
 from muemo_cli.tables.columns import numbers
 from muemo_cli.tables.metadata import metadata, with_step
@@ -61,6 +63,8 @@ def trained_model(study: Study, scaling: Scaling) -> Model:
             about["scores"] += list(_scores(results, seed))
         about |= _choices_made(results, predictor, choice)
     model = choice.learner.assemble(heads, largest.data)
+    if within := ListenerScaling.of(own := largest.then([]).steps, largest.data.features):
+        model = replace(model, within=within, guard=Familiarity.fit(scaled_for_fold(largest.data, own).x))
     options = study.record(problems, [choice]) | {"scale": scaling.scale, "splits": len(checks[0])}
     about["steps"] = [step.method for step in steps[0]]
     if is_scaled(unreduced(study.table)):

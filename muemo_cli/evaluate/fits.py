@@ -13,6 +13,7 @@ from muemo_cli.learn.folds import Split
 from muemo_cli.learn.learners import Choice
 from muemo_cli.learn.pipeline import Pipeline
 from muemo_cli.learn.training import Training
+from muemo_cli.learn.within import scaled_for_fold
 from muemo_cli.messages import log, progress
 from muemo_cli.tables.recipe import GUIDED, Recipe
 
@@ -82,10 +83,10 @@ def refuse_lost_recipe(recipe: Recipe) -> None:
 
 
 class FoldFit(NamedTuple):
-    """A pipeline, and the rows of its problem that it has not seen."""
+    """A pipeline, and all the rows of its problem as it reads them."""
 
     pipeline: Pipeline
-    test: Training
+    data: Training
 
 
 def fold_fits(
@@ -97,4 +98,5 @@ def fold_fits(
     trials = [Trial(0, problem.recipe.steps, [learner], split, keep=True) for split in splits]
     for (outcome,), split in zip(outcomes([problem.data], trials, seed, cluster), splits, strict=True):
         assert outcome.predictor is not None
-        yield FoldFit(pipeline_for(outcome.predictor, 0), problem.data.take(split.test))
+        data = scaled_for_fold(problem.data, problem.recipe.steps, split.train)
+        yield FoldFit(pipeline_for(outcome.predictor, 0), data)

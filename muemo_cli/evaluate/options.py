@@ -10,6 +10,7 @@ from muemo_cli.errors import UsageError, suggestion
 from muemo_cli.options import Options, option
 
 if TYPE_CHECKING:
+    from muemo_cli.learn.model import Model
     from muemo_cli.tables.read import TableLike
 
 TASKS = ("regression", "classification", "tags", "shares")
@@ -206,6 +207,24 @@ class Timing(Delay):
             return sorted({float(span) for span in given if str(span).strip().lower() != "none"})
         except ValueError:
             return [math.nan]
+
+
+@dataclass(kw_only=True)
+class Teaching(Options):
+    """The model to start from."""
+
+    from_: "Model | str | Path | None" = option(
+        None, "bundled|FILE", "Start from this model, and add what the labels say.", flags=("--from",), kind=str
+    )
+    teach_as: str | None = option(
+        None, "corrections|study", "What labels of the model's own targets are; by default, corrections if under 30."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("way to teach", self.teach_as, ("corrections", "study"))
+        if self.teach_as is not None and self.from_ is None:
+            raise UsageError("--teach-as goes with --from")
 
 
 @dataclass(kw_only=True)

@@ -18,6 +18,7 @@ from muemo_cli.learn.context import Context
 from muemo_cli.learn.steps import matches
 from muemo_cli.learn.training import Training
 from muemo_cli.learn.transforms import extremes
+from muemo_cli.learn.within import ListenerScaling
 from muemo_cli.messages import count, log
 from muemo_cli.tables import columns
 from muemo_cli.tables.columns import need_column, split_names
@@ -192,6 +193,7 @@ def _problem(
     if copies := [names[index] for index in alike]:
         log.warning("%s is all but a copy of a target; leave it out if it was made from the labels", listing(copies, 3))
     groups = grouping(table, asked, measured)
+    within = ListenerScaling.of(recipe.steps, names)
     data = Training(
         x,
         y,
@@ -204,5 +206,6 @@ def _problem(
         scaled=frozenset(() if recipe.steps else recipe.scaled),
         recordings=groups.recordings,
         outputs=truth.classes or truth.names,
+        listeners=within.listeners(table) if within else None,
     )
     return Problem(table, truth.names, truth.classes, data, recipe, groups, context)

@@ -12,7 +12,7 @@ FEWEST_DIMENSIONS = 64
 """More than any numbered series in the feature sets, such as 40 ERB bands, and fewer than any encoder gives."""
 OTHERS = ""
 
-_NUMBERED = re.compile(r"(.+)_\d+(_past\d+)?")
+_NUMBERED = re.compile(r"(.+)_\d+(_past[\d.]+|_so_far)?")
 
 
 def feature_blocks(names: Sequence[str]) -> dict[str, Array]:

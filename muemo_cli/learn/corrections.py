@@ -9,7 +9,7 @@ from muemo_cli.learn.duplicates import Heard
 from muemo_cli.learn.pipeline import softmax
 from muemo_cli.learn.training import Predictor
 
-_FADED = 1.6
+_FADED = 1.5
 """A correction holds in full for a near-duplicate, and has faded at this many times that distance."""
 _NEAREST = 1e-4
 _BLOCK = 2048
@@ -32,7 +32,7 @@ class Corrected:
 
     def weights(self, x: Array) -> Array:
         """Inverse distance weighting (Shepard 1968), so that each corrected row gets its own move exactly."""
-        distances = self.rows.distances(x) / self.rows.reach
+        distances = self.rows.distances(x).astype(float) / self.rows.reach
         fading = np.clip((_FADED - distances) / (_FADED - 1), 0, 1)
         pulls = fading / np.maximum(distances, _NEAREST) ** 4
         return fading * pulls / (pulls.sum(axis=1, keepdims=True) + 1e-300)

@@ -20,6 +20,7 @@ from muemo_cli.learn.pipeline import Constant, Pipeline, SideBySide
 from muemo_cli.learn.steps import fit_steps
 from muemo_cli.learn.training import Predictor, Training
 from muemo_cli.learn.transforms import Filled
+from muemo_cli.learn.within import scaled_for_fold
 from muemo_cli.tables.recipe import GUIDED, Step
 
 _CALIBRATION_FOLDS = 3
@@ -78,7 +79,7 @@ def _search(data: Training, choice: Choice, seed: int) -> dict[str, Any]:
 
 def _fit_one(data: Training, learner: Learner, params: dict[str, Any], seed: int) -> Pipeline:
     classes = None
-    if data.classify and not (seen := data.y.any(axis=0)).all():
+    if data.classify and not learner.pretrained and not (seen := data.y.any(axis=0)).all():
         data, classes = replace(data, y=data.y[:, seen]), np.eye(data.y.shape[1])[seen]
     transforms: list[Any] = []
     if learner.scale:
@@ -93,7 +94,7 @@ def _fit_one(data: Training, learner: Learner, params: dict[str, Any], seed: int
 
 
 def _fit_learner(data: Training, learner: Learner, params: dict[str, Any], seed: int) -> Predictor:
-    if not data.x.shape[1] or not np.ptp(data.y, axis=0).any():
+    if not learner.pretrained and not (data.x.shape[1] and np.ptp(data.y, axis=0).any()):
         return Constant(data.y.mean(axis=0))
     if fit := learner.fit:
         if data.tags and learner.tags_as_classes:
@@ -148,7 +149,7 @@ def calibration_of(data: Training, outputs: Array, rows: Array) -> Calibration:
 
 def _attempt(shared: tuple[Sequence[Training], int], trial: Trial) -> list[Outcome]:
     (sets, seed), split = shared, trial.split
-    data = sets[trial.data]
+    data = scaled_for_fold(sets[trial.data], trial.steps, split.train if split else None)
     taught = data.take(split.train) if split else data
     predictors = fit_pipelines(taught, trial.steps, trial.learners, seed)
     calibrations = _calibrations(taught, trial, predictors, seed) if trial.calibrate else []

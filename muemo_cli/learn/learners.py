@@ -84,6 +84,8 @@ class Learner:
     """True if its fit of 0/1 columns for classes does not assume that they sum to 1, and so serves for tags."""
     held_back: Callable[[Training, int], Array] | None = None
     """For a learner too slow to check on folds: given the seed, which rows its own fit sets aside."""
+    pretrained: bool = False
+    """True if it may answer with a class or a value that none of its rows has."""
     threaded: bool = False
     """True if one fit uses all the cores, so that fits take turns."""
     assemble: Callable[[list[Head], Training], Model] = model_of_features

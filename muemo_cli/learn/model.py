@@ -10,6 +10,7 @@ from muemo_cli.learn.calibration import Calibration
 from muemo_cli.learn.context import Context
 from muemo_cli.learn.duplicates import Heard
 from muemo_cli.learn.training import Predictor
+from muemo_cli.learn.within import ListenerScaling
 
 CNN_PREFIX = "audio_cnn_output_"
 
@@ -77,6 +78,8 @@ class Model:
     heard: Heard | None = None
     context: Context | None = None
     """How the last of the `features` are made from the first, in a model of ratings through time."""
+    within: ListenerScaling | None = None
+    """How each listener's rows are scaled before anything but `heard` reads them."""
 
     @property
     def targets(self) -> list[Target]:

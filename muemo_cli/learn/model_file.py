@@ -48,6 +48,7 @@ PARTS = {
     "Experts": "experts:Experts",
     "Denoiser": "experts:Denoiser",
     "Heard": "duplicates:Heard",
+    "ListenerScaling": "within:ListenerScaling",
     "Context": "context:Context",
     "ClassCalibration": "calibration:ClassCalibration",
     "TagCalibration": "calibration:TagCalibration",

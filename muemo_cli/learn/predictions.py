@@ -19,7 +19,8 @@ HEARD = "heard"
 
 def predictions(model: Model, table: pa.Table, *, extras: bool = False) -> pa.Table:
     """Each target's prediction and interval, for every row that has features. `extras` adds the heads' others."""
-    x, usable = model_inputs(model, table)
+    measured, usable = _measured(model, table)
+    x, usable = _scaled(model, table, measured, usable)
     values = model.predict(x, extras=True)
     columns = {name: table[name] for name in KEYS + BOOKKEEPING if name in table.column_names}
     for target in model.targets:
@@ -30,7 +31,7 @@ def predictions(model: Model, table: pa.Table, *, extras: bool = False) -> pa.Ta
         columns |= {name: float_column(np.where(usable, values[name], np.nan)) for name in further}
     columns["unfamiliar"] = arrow_array(model.guard.unfamiliar(x), mask=~usable)
     if model.heard:
-        columns[HEARD] = arrow_array(model.heard.recognises(x), mask=~usable)
+        columns[HEARD] = arrow_array(model.heard.recognises(measured), mask=~usable)
     if remarks := getattr(model.guard, "remarks", None):
         columns["notes"] = _with_remarks(columns.get("notes"), remarks(x), usable)
     described = metadata(table) | {"labels": None, "extractors": None, "content": "predictions"}
@@ -41,6 +42,17 @@ def predictions(model: Model, table: pa.Table, *, extras: bool = False) -> pa.Ta
 
 def model_inputs(model: Model, table: pa.Table) -> tuple[Array, Array]:
     """Rows by the model's features, and which rows have any."""
+    return _scaled(model, table, *_measured(model, table))
+
+
+def _scaled(model: Model, table: pa.Table, x: Array, usable: Array) -> tuple[Array, Array]:
+    if model.within is None:
+        return x, usable
+    x = model.within.of_table(x, table)
+    return x, usable & np.isfinite(x).any(axis=1)
+
+
+def _measured(model: Model, table: pa.Table) -> tuple[Array, Array]:
     check_scaling(table, trained_on_scaled=model.about.get("scaled", False))
     lost = failed(table)
     present, wanted = set(table.column_names), model.context.features if model.context else model.features

@@ -14,7 +14,7 @@ from muemo_cli.learn import reducers
 from muemo_cli.learn.elimination import Curve, eliminate
 from muemo_cli.learn.training import Training
 from muemo_cli.learn.transforms import SCALERS, Branches, Pick, Transform, fit_scaler
-from muemo_cli.learn.within import WITHIN, scaled_within
+from muemo_cli.learn.within import WITHIN
 from muemo_cli.tables.recipe import Step
 
 METHODS = ("correlation", "pca", "representative", "filter-correlation", "filter-information", "embedded", "rfe")
@@ -72,7 +72,9 @@ def fit_step(state: Reduced, step: Step, seed: int) -> None:
     elif step.method == "drop" or not len(inside):
         kept = outside
     elif WITHIN in step.options:
-        return _rescale_listeners(state, step.method, inside)
+        # The rows come scaled by `scaled_for_fold`, which knows whose they are.
+        kept = np.arange(len(names))
+        state.data = replace(state.data, scaled=state.data.scaled | {names[index] for index in inside})
     elif step.method in (*SCALERS, "none"):
         return _scale(state, step.method, inside, outside)
     elif step.method == "pca":
@@ -93,15 +95,6 @@ def _scale(state: Reduced, method: str, inside: Array, outside: Array) -> None:
     whole = Branches(outside, [inside], [scaler]) if len(outside) else scaler
     state.apply(whole, [names[index] for index in (*outside, *inside)])
     state.data = replace(state.data, scaled=state.data.scaled | {*part.features})
-
-
-def _rescale_listeners(state: Reduced, method: str, inside: Array) -> None:
-    """The rows came scaled by all of their listener's rows. Now they are scaled by these alone, and nothing is kept."""
-    data = state.data
-    x = data.x.copy()
-    if data.within is not None:
-        x[:, inside] = scaled_within(x[:, inside], data.within, method)
-    state.data = replace(data, x=x, scaled=data.scaled | {data.features[index] for index in inside})
 
 
 def _project(state: Reduced, options: dict[str, Any], inside: Array, outside: Array) -> None:

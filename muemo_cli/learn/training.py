@@ -31,6 +31,8 @@ class Training:
     """A number per row that the windows of one recording share."""
     outputs: Sequence[str] = ()
     """The names of the columns of `y`."""
+    listeners: Array | None = None
+    """A number per row for those that `reduce --within` scales together."""
 
     @property
     def task(self) -> str:
@@ -49,10 +51,8 @@ class Training:
 
     def take(self, rows: Array) -> "Training":
         """Some of the rows."""
-        crossed, recordings = (None if own is None else own[rows] for own in (self.crossed, self.recordings))
-        return replace(
-            self, x=self.x[rows], y=self.y[rows], groups=self.groups[rows], crossed=crossed, recordings=recordings
-        )
+        by_row = {name: getattr(self, name) for name in ("x", "y", "groups", "crossed", "recordings", "listeners")}
+        return replace(self, **{name: values[rows] for name, values in by_row.items() if values is not None})
 
     def columns(self, chosen: Array) -> "Training":
         """Some of the features, by position."""

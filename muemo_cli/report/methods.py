@@ -39,7 +39,7 @@ _LEARNERS = {
     "mlp": "an ensemble of neural networks with one hidden layer",
     "committee": "a committee with one member for each modality (Vempala & Russo, 2018)",
     "cnn": "a convolutional network on spectrograms (Ciborowski et al., 2021)",
-    "taught": "an earlier model's outputs together with the new labels",
+    "taught": "a Gaussian process on an earlier model's outputs and on the features, blended with kernel ridge regression",
 }
 _SELF_TUNING = {"kernel", "ridge", "mixed"}
 _PREPARATIONS = {
@@ -177,7 +177,7 @@ def _learning(options: Recorded) -> Iterator[str]:
     learners = _joined(_LEARNERS.get(name, name) for name in names or ["kernel"])
     yield f"From {features}{rows}, {_joined(targets)} {'were' if targets[1:] else 'was'} predicted with {learners}."
     if start := options.get("from"):
-        yield f"The earlier model was {'the one bundled with muemo' if start == 'bundled' else start}."
+        yield f"The earlier model was {_start(start)}."
     if given := options.get("param"):
         settings = [f"{key}={value}" for key, value in given.items()] if isinstance(given, dict) else given
         settings = [settings] if isinstance(settings, str) else settings
@@ -262,6 +262,15 @@ def _explanation(options: Recorded) -> Iterator[str]:
         yield f"Means were taken for each {options.get('by')}, with 95% intervals."
 
 
+def _correction(options: Recorded) -> Iterator[str]:
+    sizes = _joined(f"{name} in {count(size, 'row')}" for name, size in options["corrections"].items())
+    yield f"Starting from {_start(options['from'])}, corrections were made to {sizes}."
+
+
+def _start(name: str) -> str:
+    return "the model bundled with muemo" if name == "bundled" else f"the model {name}"
+
+
 def _fixed(sentence: str) -> Callable[[Recorded], Iterator[str]]:
     return lambda options: iter([sentence])
 
@@ -275,6 +284,7 @@ _STEPS: dict[str, Callable[[Recorded], Iterator[str]]] = {
     "reduce": _reduction,
     "crossval": _validation,
     "train": _training,
+    "correct": _correction,
     "score": _scoring,
     "explain": _explanation,
 }

@@ -9,6 +9,7 @@ from muemo_cli.evaluate.options import (
     Learning,
     Moods,
     Reduction,
+    Teaching,
     Timing,
     Transfer,
 )
@@ -21,6 +22,7 @@ def command(
     *,
     design: Design,
     learning: Learning,
+    teaching: Teaching,
     comparison: Comparison,
     reduction: Reduction,
     folding: Folding,
@@ -49,6 +51,7 @@ def command(
         table,
         design=design,
         learning=learning,
+        teaching=teaching,
         comparison=comparison,
         reduction=reduction,
         folding=folding,

@@ -2,7 +2,7 @@ from muemo_cli.batch.options import Cluster
 from muemo_cli.cli.options import STDIN, Table
 from muemo_cli.cli.output import Output
 from muemo_cli.evaluate.options import Design, Reduction, Scaling
-from muemo_cli.evaluate.reduction.options import Reducer
+from muemo_cli.evaluate.reduction.options import Reducer, Within
 from muemo_cli.tables.options import Labelling
 
 
@@ -11,6 +11,7 @@ def command(
     *,
     reducer: Reducer,
     scaling: Scaling,
+    listeners: Within,
     design: Design,
     reduction: Reduction,
     labelling: Labelling,
@@ -22,6 +23,7 @@ def command(
     \b
       muemo reduce clips.parquet --method rfe --labels ratings.csv --target valence | muemo crossval
       muemo reduce clips.parquet --method pca --per-family | muemo reduce --scale minmax -o small.parquet
+      muemo reduce physio.parquet --scale standard --within participant | muemo crossval
     """
     from muemo_cli.api.reduce import reduce
 
@@ -29,6 +31,7 @@ def command(
         table,
         reducer=reducer,
         scaling=scaling,
+        listeners=listeners,
         design=design,
         reduction=reduction,
         labelling=labelling,

@@ -4,7 +4,7 @@ from pathlib import Path
 from muemo_cli.batch.options import Cluster
 from muemo_cli.cli.options import STDIN, Table
 from muemo_cli.cli.output import FileOutput
-from muemo_cli.evaluate.options import Design, Learning, Moods, Scaling, Timing
+from muemo_cli.evaluate.options import Design, Learning, Moods, Scaling, Teaching, Timing
 from muemo_cli.learn.cnn.recipe import Recipe
 from muemo_cli.messages import log
 from muemo_cli.tables.options import Labelling
@@ -15,6 +15,7 @@ def command(
     *,
     design: Design,
     learning: Learning,
+    teaching: Teaching,
     scaling: Scaling,
     labelling: Labelling,
     timing: Timing,
@@ -28,6 +29,7 @@ def command(
     \b
       muemo extract clips/ --labels ratings.csv | muemo train -o film.muemo
       muemo train songs.parquet --learner svr --param C=0.3,1,3
+      muemo train library.parquet --from bundled --labels corrections.csv -o mine.muemo
     """
     from muemo_cli.api.train import train
     from muemo_cli.learn.model_file import save_model
@@ -42,6 +44,7 @@ def command(
         table,
         design=design,
         learning=learning,
+        teaching=teaching,
         scaling=scaling,
         labelling=labelling,
         timing=timing,

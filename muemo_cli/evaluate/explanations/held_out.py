@@ -81,13 +81,13 @@ def _shuffled(
     problem: Problem, level: str, splits: Sequence[Split], learner: Choice, settings: Settings
 ) -> tuple[list[tuple[Row, Array]], list[_Fold]]:
     """The groups of features at this level, and what each fold's pipeline loses without them."""
-    data, width, seed = problem.data, len(problem.data.features), settings.design.seed
+    width, seed = len(problem.data.features), settings.design.seed
     random, tested = np.random.default_rng(seed), sum(len(split.test) for split in splits)
     shuffles = settings.question.shuffles or min(math.ceil(_ENOUGH_PREDICTIONS / tested), _MOST_USUAL_SHUFFLES)
     groups: list[tuple[Row, Array]] = []
     folds = []
     fits = fold_fits(problem, learner, splits, seed, settings.cluster)
-    for (pipeline, unseen), split in zip(fits, splits, strict=True):
+    for (pipeline, data), split in zip(fits, splits, strict=True):
         groups = groups or rows_of.gathered(rows_of.catalogue(data.features, pipeline), level, np.ones(width))
         sets = [*np.arange(width)[:, None], *(own for _, own in groups if level != "feature")]
         test = np.sort(random.permutation(split.test)[: math.ceil(len(split.test) * MOST_ROWS / tested)])
@@ -99,7 +99,7 @@ def _shuffled(
             together=added[-len(groups) :],
             impurity=np.full(width, np.nan) if impurity is None else impurity,
             used=importance.used(pipeline, width),
-            outputs=pipeline.predict(unseen.x),
+            outputs=pipeline.predict(data.x[split.test]),
             shares=rows_of.committee_shares(pipeline),
         )
         folds.append(fold)
@@ -133,10 +133,10 @@ def contribution_rows(problem: Problem, learner: Choice, settings: Settings) -> 
     split = next((split for split in outer_splits(problem, settings.folding, seed) if place in split.test), None)
     if split is None:
         raise MuemoError("that row is not among the test rows; choose another, or split in another way")
-    ((pipeline, _),) = fold_fits(problem, learner, [split], seed, Cluster(jobs=1))
-    taught = problem.data.x[split.train]
+    ((pipeline, data),) = fold_fits(problem, learner, [split], seed, Cluster(jobs=1))
+    taught = data.x[split.train]
     usual = np.where(np.isfinite(taught).any(axis=0), moments(taught)[0], np.nan)
-    values = ShapleyValues.of(pipeline, usual, problem.data.x[place], seed)
+    values = ShapleyValues.of(pipeline, usual, data.x[place], seed)
     entries, level = rows_of.catalogue(problem.data.features, pipeline), LEVELS[settings.question.result or "features"]
     names, identity = rows_of.output_names(problem), {"id": problem.table["id"][place].as_py()}
     for output in [int(values.prediction.argmax())] if problem.classes else range(len(names)):

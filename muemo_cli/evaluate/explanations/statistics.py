@@ -19,6 +19,7 @@ from muemo_cli.learn.fitting import fit_pipelines, pipeline_for
 from muemo_cli.learn.learners import Choice
 from muemo_cli.learn.linear import Stepwise
 from muemo_cli.learn.steps import fit_steps
+from muemo_cli.learn.within import scaled_for_fold
 from muemo_cli.messages import log
 from muemo_cli.tables.columns import find_column, need_column
 from muemo_cli.tables.ids import LISTENER_HEADERS
@@ -56,7 +57,7 @@ def _clusters(problem: Problem, people: Array) -> list[Array]:
 def correlation_tests(problem: Problem, y: Array, question: Question, *, repeated: bool = True) -> list[Row]:
     """Each feature's `r`, `n`, `p` and `p_corrected`; for `repeated` measures also `r_rm`, `p_rm`, `p_rm_corrected`."""
     people = subjects(problem.table, question.within)[1]
-    x, clusters = problem.data.x, _clusters(problem, people)
+    x, clusters = scaled_for_fold(problem.data, problem.recipe.steps).x, _clusters(problem, people)
     overall = correlate(x, y, clusters, ranks=question.spearman)
     columns = overall._asdict() | {"p_corrected": corrected(overall.p, question.correction)}
     if repeated and (question.within or _repeats(people)):
@@ -85,7 +86,8 @@ def equation_rows(problem: Problem, learner: Choice, seed: int) -> list[Row]:
     check_learners(problem, [learner])
     if problem.data.shares:
         raise UsageError("an equation is for one rating; name the shares with --target, and add --task regression")
-    fit = pipeline_for(fit_pipelines(problem.data, problem.recipe.steps, [learner], seed)[0], 0).predictor
+    data = scaled_for_fold(problem.data, problem.recipe.steps)
+    fit = pipeline_for(fit_pipelines(data, problem.recipe.steps, [learner], seed)[0], 0).predictor
     if not isinstance(fit, Stepwise):
         raise MuemoError(f"no feature is left to predict {problem.targets[0]} from")
     if _repeats(subjects(problem.table, None)[1]):  # the F tests would count each listener's or recording's every row

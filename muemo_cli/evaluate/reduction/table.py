@@ -19,7 +19,7 @@ from muemo_cli.learn.elimination import Curve
 from muemo_cli.learn.steps import METHODS, fit_steps
 from muemo_cli.learn.training import Training
 from muemo_cli.learn.transforms import SCALERS
-from muemo_cli.learn.within import WITHIN, with_scaled_listeners
+from muemo_cli.learn.within import WITHIN, ListenerScaling
 from muemo_cli.messages import count, log, progress
 from muemo_cli.tables.columns import float_column, need_column, split_names, without_failures
 from muemo_cli.tables.labels import naming
@@ -77,8 +77,9 @@ def reduced_table(table: pa.Table, plan: Plan, design: Design, cluster: Cluster)
         names = choose_features(table, globs, targets=targets, known=recipe.outputs)
     before |= {name: table[name] for name in names if name not in recipe.outputs}
     steps = _steps(table, plan, names, list(before), recipe)
-    if plan.within is not None:
-        table = with_scaled_listeners(table, steps)
+    if within := ListenerScaling.of(steps, names):
+        scaled_columns = map(float_column, within.of_table(feature_matrix(table, names), table).T)
+        table = _replaced(table, names, dict(zip(names, scaled_columns, strict=True)))
         posed = posed and pose(table, design, refit=False)
     data = fit_steps(_unlabelled(table, names, recipe), steps[:-1] if posed else steps, design.seed).data
     kept, curves = _chosen(posed, steps, design.seed, cluster) if posed else (set(data.features), [])

@@ -1,0 +1,162 @@
+"""`train --from` and `crossval --from`."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from muemo_cli import (
+    MuemoError,
+    UsageError,
+    classify_film,
+    crossval,
+    explain,
+    load_model,
+    methods,
+    predict,
+    read_table,
+    save_model,
+    train,
+    write_table,
+)
+from muemo_cli.film.bundled import MODEL_PATH, bundled_model
+from muemo_cli.film.emotions import EMOTIONS, RATINGS, SHARES
+from muemo_cli.film.results import in_format
+from muemo_cli.tables.columns import matrix
+
+
+def music(rows, seed):
+    """Features like the bundled model's own training rows', which it has heard if the seed is 0."""
+    model, random = bundled_model(), np.random.default_rng(seed)
+    heard, scaler = model.heard, model.heard.scaler
+    scores = heard.rows[random.permutation(len(heard.rows))[: 3 * rows]].reshape(3, rows, -1) / 50
+    scores = scores.sum(axis=0) / 2 + 0.3 * random.normal(size=scores.shape[1:]) if seed else scores[0]
+    x = np.tile(model.guard.scaler.median, (rows, 1))
+    x[:, heard.columns] = scaler.median + scaler.width * np.sinh(scores / scaler.gain + scaler.centre)
+    table = pa.table({"id": [f"{seed}-{row}" for row in range(rows)]} | dict(zip(model.features, x.T, strict=True)))
+    return table.filter(~model.guard.unfamiliar(x))
+
+
+@pytest.fixture(scope="module")
+def library():
+    return classify_film(music(120, seed=1))
+
+
+def sheet(library, **columns):
+    return pa.table({"id": library["id"][: len(next(iter(columns.values())))]} | columns)
+
+
+def test_twenty_corrected_emotions_are_taken_up_and_the_rest_stays(library, tmp_path):
+    names = list(EMOTIONS)
+    wanted = [
+        names[(names.index(old) + 1 + at % 8) % 9] for at, old in enumerate(library["emotion_1"].to_pylist()[:20])
+    ]
+    model = train(library, labels=sheet(library, feeling=[name.title() for name in wanted]), from_="bundled")
+    save_model(model, tmp_path / "mine.muemo")
+    after = classify_film(library, model=tmp_path / "mine.muemo")
+    assert after["emotion_1"].to_pylist() == wanted + library["emotion_1"].to_pylist()[20:]
+    assert after.column_names == library.column_names
+    assert after["moods"] == library["moods"]
+    assert after["heard"].to_pylist()[:20] == [True] * 20
+    other = music(60, seed=0)
+    moves = np.abs(np.subtract(*(matrix(predict(other, model=own), list(RATINGS)) for own in (model, None))))
+    assert (moves.max(axis=1) == 0).mean() > 0.9
+    assert "corrections were made to feeling in 20 rows" in methods(model)
+
+
+def test_a_corrected_rating_is_exact_and_predictions_are_no_labels(library):
+    labels = sheet(library, Valence=[2.0, None, 6.5], emotion=[None, "scary", "joyful"])
+    model = train(library, labels=labels, from_="bundled")
+    before, after = (matrix(own, list(RATINGS)) for own in (library, classify_film(library, model=model)))
+    assert after[[0, 2], 0] == pytest.approx([2.0, 6.5])
+    assert after[0, 1:] == pytest.approx(before[0, 1:])
+    again = train(library, labels=sheet(library, valence=[3.0]), from_=model)
+    found = classify_film(library, model=again)
+    assert (found["valence"][0].as_py(), found["emotion_1"][1].as_py()) == (pytest.approx(3.0), "scary")
+    assert explain(library, row=library["id"][5].as_py(), model=again, result="elements", target="energy").num_rows
+    with pytest.raises(MuemoError, match="--target"):
+        train(library, from_="bundled")
+
+
+def test_the_csv_of_classify_film_can_be_edited_in_place(library, tmp_path):
+    rows = in_format(library, "csv").to_pylist()
+    rows[3]["emotion_1"] = "calm" if rows[3]["emotion_1"] != "calm" else "scary"
+    rows[4]["energy"] = 1.5
+    write_table(pa.Table.from_pylist(rows), tmp_path / "edited.csv")
+    model = train(library, labels=tmp_path / "edited.csv", from_="bundled")
+    after = classify_film(library, model=model)
+    assert model.about["rows"] == 2
+    assert (after["emotion_1"][3].as_py(), after["energy"][4].as_py()) == (rows[3]["emotion_1"], pytest.approx(1.5))
+
+
+@pytest.fixture(scope="module")
+def study(library):
+    """Valence on a scale to 100, which goes with the bundled model's happy and tension."""
+    happy, tension = matrix(library, ["happy", "tension"]).T
+    valence = 50 + 8 * (happy - tension) + 3 * np.random.default_rng(0).normal(size=len(happy))
+    return sheet(library, valence=valence)
+
+
+def test_a_small_study_gains_and_keeps_the_emotions(library, study, tmp_path):
+    scores = crossval(library, labels=study.slice(0, 40), from_="bundled", learner="kernel", jobs=1).to_pydict()
+    assert scores["learner"] == ["taught", "kernel"]
+    assert scores["r2"][0] > scores["r2"][1] + 0.1
+    save_model(train(library, labels=study.slice(0, 40), from_="bundled", jobs=1), tmp_path / "m.muemo")
+    assert (tmp_path / "m.muemo").stat().st_size < 1.2 * MODEL_PATH.stat().st_size
+    after = classify_film(library, model=load_model(tmp_path / "m.muemo"))
+    assert np.abs(matrix(after, ["valence"]) - matrix(study, ["valence"]))[40:].mean() < 5
+    assert matrix(after, [*SHARES, "energy"]) == pytest.approx(matrix(library, [*SHARES, "energy"]), abs=1e-5)
+
+
+def test_own_tags_need_no_target_and_can_be_found_and_corrected(library):
+    energy, tension = (column > np.median(column) for column in matrix(library, ["energy", "tension"]).T)
+    cells = [f"{'chase' if a else 'dialogue'}; {'night' if b else 'day'}" for a, b in zip(energy, tension, strict=True)]
+    model = train(library, labels=sheet(library, use=cells[:50]), from_="bundled", jobs=1)
+    found = classify_film(library.slice(50), model=model, find="chase", top=10)
+    assert np.median(found["energy"]) > np.quantile(library["energy"], 0.7)
+    flipped = "dialogue; night" if energy[0] else "chase; night"
+    again = train(library, labels=sheet(library, use=[flipped]), from_=model)
+    assert set(predict(library, model=again)["use"][0].as_py().split("; ")) == set(flipped.split("; "))
+
+
+def test_crossval_refuses_what_the_model_has_heard(library, study, caplog):
+    heard = music(40, seed=0)
+    rated = heard.append_column("liking", pa.array(np.arange(heard.num_rows) / 7))
+    with pytest.raises(MuemoError, match="has heard"):
+        crossval(rated, target="liking", from_="bundled")
+    assert train(rated, target="liking", from_="bundled", jobs=1).about["scores"] == []
+    taught = train(library, labels=sheet(library, energy=[2.0] * 5), from_="bundled")
+    fresh = 40 - np.count_nonzero(predict(library.slice(0, 40), model=taught)["heard"])
+    assert crossval(library, labels=study.slice(0, 40), from_=taught, jobs=1)["n"][0].as_py() == fresh <= 35
+
+
+def test_emotions_are_scored_among_all_nine(library):
+    """Corrections say nothing of other music, so the score is the bundled model's own."""
+    own = dict(zip(library["id"].to_pylist(), library["emotion_1"].to_pylist(), strict=True))
+    labels = sheet(library, emotion=["sad", "calm"] * 15)
+    found = crossval(library, labels=labels, from_="bundled", result="predictions", jobs=1)
+    assert found["predicted"].to_pylist() == [own[name] for name in found["id"].to_pylist()]
+
+
+def test_a_released_model_can_be_corrected_but_not_scored(fixtures):
+    table, path = read_table(fixtures / "format-1/table.parquet"), fixtures / "format-1/kernel.muemo"
+    name = next(target for target in load_model(path).targets if not target.classes)
+    labels = pa.table({"id": table["id"][:1], name.name: [name.low]})
+    model = train(table, labels=labels, from_=path)
+    assert predict(table, model=model)[name.name][0].as_py() == pytest.approx(name.low)
+    with pytest.raises(MuemoError, match="does not record"):
+        crossval(table, from_=model)
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "error", "message"),
+    [
+        ({"emotion": ["sad", "joyfull"]}, {}, MuemoError, "'joyfull'.*joyful"),
+        ({"emotion_1": ["happy"]}, {}, MuemoError, "'happy'"),
+        ({"valence": [9, 2]}, {}, MuemoError, "1 to 7.*--teach-as study"),
+        ({"was": ["sad"], "now": ["calm"]}, {}, MuemoError, "both was and now"),
+        ({"valence": [2]}, {"learner": "ridge"}, UsageError, "--learner cannot go with --from"),
+    ],
+)
+def test_mistakes_are_named(library, columns, options, error, message):
+    with pytest.raises(error, match=message):
+        train(library, labels=sheet(library, **columns), from_="bundled", **options)
