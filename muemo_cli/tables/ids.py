@@ -1,9 +1,9 @@
 """Ids: which files have them, and matching them to the way people write them."""
 
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -28,7 +28,7 @@ WORKS = ("artist", "album", "song", "artist_id", "artist_name", "album_id", "son
 """Columns that tie excerpts together, the broadest first."""
 
 _MEDIA = (*SUFFIXES["audio"], *SUFFIXES["midi"])
-_EXTENSION = re.compile("(" + "|".join(re.escape(s) for suffixes in SUFFIXES.values() for s in suffixes) + ")$")
+_EXTENSIONS = tuple(suffix for suffixes in SUFFIXES.values() for suffix in suffixes)
 
 
 def with_id_column(table: pa.Table, id_column: str | None = None) -> pa.Table:
@@ -51,7 +51,7 @@ def likeliest_id(table: pa.Table) -> str | None:
         return header or files
     ids = [cell and loose_id(cell) for cell in table[header].cast(pa.string()).to_pylist()]
     numbers = {cell for cell in ids if cell and cell.isdecimal()}
-    stems = (cell and loose_id(cell).rpartition("/")[2] for cell in table[files].to_pylist()) if numbers else ids
+    stems = (cell and _last_part(cell) for cell in table[files].to_pylist()) if numbers else ids
     swapped = any(stem != own and {stem, own} <= numbers for stem, own in zip(stems, ids, strict=True))
     return files if swapped and len(table[files].unique()) >= len(set(ids)) else header
 
@@ -78,41 +78,45 @@ def match_ids(written: Iterable[str], ids: Iterable[str], *, skip_ambiguous: boo
     without leading zeros; without the folders that only one side has. A loose match never takes an id that a closer
     one has taken, and one that fits several ids is an error, unless `skip_ambiguous`.
     """
-    free, waiting = set(ids), list(dict.fromkeys(written))
-    found: dict[str, str] = {}
-    for spelling in (str, _folded, _bare, loose_id):
-        index = _index(free, spelling)
-        found |= _unique({name: index.get(spelling(name), []) for name in waiting}, skip_ambiguous)
-        free -= set(found.values())
-        waiting = [name for name in waiting if name not in found]
+    found, doubts = _matches(tuple(dict.fromkeys(written)), frozenset(ids))
+    if doubts and not skip_ambiguous:
+        raise MuemoError(doubts[0])
+    return dict(found)
+
+
+@lru_cache(maxsize=2)
+def _matches(written: tuple[str, ...], ids: frozenset[str]) -> tuple[dict[str, str], list[str]]:
+    """The matches, and what is ambiguous. They are asked for twice: to choose the id column, and then to join on it."""
+    found = {name: name for name in written if name in ids}
+    doubts: list[str] = []
+
+    def unique(candidates: dict[str, list[str]]) -> dict[str, str]:
+        several = ((name, sorted(options)) for name, options in candidates.items() if len(options) > 1)
+        doubts.extend(f"'{name}' could mean any of the ids {listing(them)}; write it in full" for name, them in several)
+        return {name: min(options) for name, options in candidates.items() if options}
+
+    for spelling in (_folded, _bare, loose_id, None):
+        free, waiting = ids.difference(found.values()), [name for name in written if name not in found]
         if not waiting or not free:
-            return found
-    index = _index(free, lambda name: loose_id(name).rpartition("/")[2])
-    nested = _unique(
-        {
-            name: [other for other in index.get(loose_id(name).rpartition("/")[2], []) if _same_tail(name, other)]
-            for name in waiting
-        },
-        skip_ambiguous,
+            return found, doubts
+        if spelling:
+            index = _index(free, spelling)
+            found |= unique({name: index.get(spelling(name), []) for name in waiting})
+    index = _index(free, _last_part)
+    nested = unique(
+        {name: [one for one in index.get(_last_part(name), []) if _same_tail(name, one)] for name in waiting}
     )
     for target, names in _index(nested, nested.__getitem__).items():
-        if len({loose_id(name) for name in names}) > 1 and not skip_ambiguous:
-            raise MuemoError(f"{listing(names)} could each mean the id '{target}'; use --root so that ids keep folders")
-    return found | nested
+        if len({loose_id(name) for name in names}) > 1:
+            doubts.append(f"{listing(names)} could each mean the id '{target}'; use --root so that ids keep folders")
+    return found | nested, doubts
 
 
 def _index(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
     index = defaultdict(list)
-    for name in sorted(names):
+    for name in names:
         index[key(name)].append(name)
     return index
-
-
-def _unique(candidates: dict[str, list[str]], skip_ambiguous: bool) -> dict[str, str]:
-    for name, options in candidates.items():
-        if len(options) > 1 and not skip_ambiguous:
-            raise MuemoError(f"'{name}' could mean any of the ids {listing(options)}; write it in full")
-    return {name: options[0] for name, options in candidates.items() if options}
 
 
 def _folded(name: str) -> str:
@@ -121,12 +125,20 @@ def _folded(name: str) -> str:
 
 def _bare(name: str) -> str:
     """Without its extension, or the `.low` of MTG-Jamendo's smaller copies, such as `948.low.mp3`."""
-    return re.sub(r"(?<=\d)\.low$", "", _EXTENSION.sub("", _folded(name)))
+    if (name := _folded(name)).endswith(_EXTENSIONS):
+        name = name.removesuffix(".gz").rpartition(".")[0]
+    return name[:-4] if name.endswith(".low") and name[-5:-4].isdecimal() else name
 
 
 def loose_id(name: str) -> str:
     """An id without its case, spacing, accent composition, extension and leading zeros."""
-    return re.sub(r"(^|/)0*(\d+?)(?:\.0)?$", r"\1\2", _bare(name))
+    folder, slash, last = (name := _bare(name)).rpartition("/")
+    number = last.removesuffix(".0")
+    return folder + slash + (number.lstrip("0") or "0") if number.isdecimal() else name
+
+
+def _last_part(name: str) -> str:
+    return loose_id(name).rpartition("/")[2]
 
 
 def _same_tail(one: str, other: str) -> bool:

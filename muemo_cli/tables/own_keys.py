@@ -26,9 +26,8 @@ def keyed_alike(
     personal = any("participant" in table.column_names for table in tables)
     given = [_with_participant(table) if personal else table for table in tables]
     named = [id_column and find_column(table, id_column) for table in given]
-    keyed = [
-        with_id_column(one, own) if own or likeliest_id(one) else one for one, own in zip(given, named, strict=True)
-    ]
+    headers = [own or likeliest_id(table) for table, own in zip(given, named, strict=True)]
+    keyed = [with_id_column(table, own) if own else table for table, own in zip(given, headers, strict=True)]
     for at, table in enumerate(given if joined else ()):
         if named[at] or _is_measured(table) or is_bare_array(table):
             continue
@@ -67,6 +66,8 @@ def _is_of_listeners(table: pa.Table) -> bool:
 
 def _without_copies(table: pa.Table) -> pa.Table:
     """Each row once, if rows with the same keys are all copies. Otherwise they may be equal ratings, and all stay."""
+    if "id" in table.column_names and len(table["id"].unique()) == table.num_rows:
+        return table
     first: dict[object, int] = {}
     for row, key in enumerate(row_keys(table, shared_keys(table, table))):
         if first.setdefault(key, row) != row and not table.slice(row, 1).equals(table.slice(first[key], 1)):
