@@ -81,7 +81,7 @@ def candidates(evidence: Array) -> Candidates:
         salience == frames(np.pad(salience, _NEIGHBOURS, constant_values=np.inf), len(salience), 1).max(0)
     )
     peaks = peaks[np.argsort(-salience[peaks])[:_CANDIDATES]]
-    by_chance = 0.08 + 0.4 * np.sqrt(spanned[1] * FRAME_RATE)  # falls with the square root of the seconds heard
+    by_chance = 0.06 + 0.55 * np.sqrt(spanned[1] * FRAME_RATE)  # falls with the square root of the seconds heard
     if not len(peaks) or salience[peaks[0]] < by_chance or variances[_OVERALL] < _MIN_ONSET_VARIANCE:
         return Candidates(np.empty(0), np.empty((0, 0)))
     bpm, salience = _TEMPOS[peaks], salience[peaks]
