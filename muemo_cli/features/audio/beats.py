@@ -74,8 +74,8 @@ def _listen(tape: Tape) -> Array:
 def _tempo(onsets: Array) -> float:
     """librosa's estimate, from a tempogram of frames a second apart so that memory stays small."""
     padded = np.pad(onsets, _TEMPO_FRAMES // 2, mode="linear_ramp")
-    likeness = librosa.autocorrelate(frames(padded, _TEMPO_FRAMES, FRAME_RATE) * hann(_TEMPO_FRAMES))
-    tempogram = librosa.util.normalize(likeness.T)
+    autocorrelations = librosa.autocorrelate(frames(padded, _TEMPO_FRAMES, FRAME_RATE) * hann(_TEMPO_FRAMES))
+    tempogram = librosa.util.normalize(autocorrelations.T)
     return float(librosa.feature.tempo(tg=tempogram, sr=FRAME_RATE, hop_length=1)[0])
 
 

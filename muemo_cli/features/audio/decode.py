@@ -91,11 +91,6 @@ def streams_remark(path: Path) -> str | None:
     return None
 
 
-def main_stream(container: av.container.InputContainer) -> int:
-    """The number of the audio stream that a player would choose."""
-    return main_streams(container)[0]
-
-
 def _mix_of_streams(path: Path, numbers: Sequence[int], opened: ExitStack) -> Recording:
     container = opened.enter_context(open_container(path))
     if not container.streams.audio:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.features.audio.emotion.analysis import BASS, BODY, Analysis, chroma
+from muemo_cli.features.audio.emotion.analysis import BASS, BODY, IN_CLASSES, Analysis
+from muemo_cli.features.audio.emotion.describe import time_mean
 from muemo_cli.features.tonal import keys
 
 EVIDENCE_SIZE = 25
@@ -29,7 +30,7 @@ def evidence(sound: Analysis) -> Array:
     """
     notes = sound.notes * BODY
     held = np.vdot(notes[_HELD_FRAMES:], notes[:-_HELD_FRAMES]) / np.vdot(notes, notes)
-    body, bass = chroma(notes.sum(axis=0)), chroma(np.square(sound.notes).sum(axis=0) * BASS)
+    body, bass = time_mean(notes) @ IN_CLASSES, (time_mean(np.square(sound.notes)) * BASS) @ IN_CLASSES
     return held**2 * np.concatenate([body / body.sum(), bass / bass.sum(), [held]])
 
 

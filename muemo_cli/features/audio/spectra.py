@@ -1,5 +1,7 @@
 """Short-time spectra. Frames run down the rows, frequency along the columns."""
 
+from functools import cache
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -15,8 +17,9 @@ def frames(samples: Array, size: int, hop: int) -> Array:
     return sliding_window_view(samples, size)[::hop]
 
 
+@cache
 def hann(size: int) -> Array:
-    """The periodic Hann window."""
+    """The periodic Hann window. Callers must not change it."""
     return np.hanning(size + 1)[:-1].astype(np.float32)
 
 
@@ -34,3 +37,18 @@ def magnitudes(framed: Array, window: Array, size: int | None = None, bins: int 
         np.multiply(framed[first : first + step], scaled, out=batch[:, : len(window)])
         np.abs(np.fft.rfft(batch, norm="forward")[:, :bins], out=result[first : first + step])
     return result
+
+
+class FilterBank:
+    """A bins-by-filters matrix whose filters are narrow and in order, applied in blocks that skip most of its zeros."""
+
+    def __init__(self, weights: Array, *, blocks: int = 5) -> None:
+        self._blocks = []
+        for block in np.array_split(weights.astype(np.float32), blocks, axis=1):
+            used = np.flatnonzero(block.any(axis=1))
+            bins = slice(used[0], used[-1] + 1)
+            self._blocks.append((bins, block[bins].copy()))
+
+    def apply(self, spectra: Array) -> Array:
+        """`spectra @ weights`."""
+        return np.hstack([spectra[:, bins] @ block for bins, block in self._blocks])

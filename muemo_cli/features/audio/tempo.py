@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muemo_cli.arrays import Array, moving_mean
-from muemo_cli.features.audio.emotion.analysis import FRAME_RATE, IN_REGISTERS, LONG_HOP, SHORT_HOP, Analysis
+from muemo_cli.arrays import Array
+from muemo_cli.features.audio.emotion.analysis import FRAME_RATE, IN_REGISTERS, LONG_HOP, SHORT_HOP, Analysis, novelty
 from muemo_cli.features.audio.spectra import frames
 
 NETWORK = Path(__file__).with_name("tempo_network.npz")
@@ -51,11 +51,11 @@ def onset_curves(sound: Analysis) -> Array:
     Levels show every attack, amplitudes the accented ones, and notes the changes that have no attack.
     """
     amplitudes = np.sqrt(sound.mel @ IN_REGISTERS)
-    new_notes = np.add.reduceat(np.maximum(sound.notes[2:] - sound.notes[:-2], 0), [0, _BASS_NOTES], axis=1)
+    new_notes = np.add.reduceat(sound.new_notes, [0, _BASS_NOTES], axis=1)
     at = np.arange(len(amplitudes) - 2) * SHORT_HOP / LONG_HOP - 2
     notes = [np.interp(at, np.arange(len(new_notes)), curve) for curve in new_notes.T]
-    curves = np.column_stack([sound.onset_strength, np.maximum(amplitudes[2:] - amplitudes[:-2], 0), *notes])
-    return (moving_mean(curves, 3) - moving_mean(curves, 35)).T
+    rises = np.column_stack([np.maximum(amplitudes[2:] - amplitudes[:-2], 0), *notes])
+    return np.vstack([sound.onset_novelty.T, novelty(rises).T])
 
 
 def evidence(curves: Array) -> Array:

@@ -1,9 +1,13 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soxr
 
 from muemo_cli.features.audio.clip import Clip, Unmeasurable
-from muemo_cli.features.audio.sets.emotion import SET
+from muemo_cli.features.audio.emotion.analysis import analyse
+from muemo_cli.features.audio.sets.emotion import DESCRIPTORS, SET
 
 RATE = 44_100
 NAMES = [feature.name.removeprefix("audio_") for feature in SET.features]
@@ -30,6 +34,59 @@ def test_every_feature_has_its_own_name_and_meaning():
     assert len(set(NAMES)) == len(NAMES)
     assert len({feature.meaning for feature in SET.features}) == len(NAMES)
     assert all(feature.unit and feature.element and feature.family for feature in SET.features)
+
+
+def band(seconds=6):
+    """Chords, a tune with vibrato, drums and a crescendo, so that no feature is left at its floor."""
+    time = np.arange(seconds * RATE) / RATE
+    noise = np.random.RandomState(0).standard_normal(len(time))  # its stream is frozen, unlike `default_rng`'s
+    tune = 440 * 2 ** (np.array([3, 6, 5, 10, 15, 11, 8, 2])[(time * 3.1).astype(int) % 8] / 12)
+    voice = np.sin(2 * np.pi * np.cumsum(tune * (1 + 0.01 * np.sin(35 * time))) / RATE) ** 3
+    drums = noise * (0.003 + 0.1 * np.exp(-30 * (time % 0.37)))
+    return (played(MINOR, seconds=seconds) + 0.05 * voice + drums) * np.linspace(0.5, 1, len(time))
+
+
+def test_the_values_are_those_that_users_models_were_trained_on():
+    expected = json.loads(Path(__file__).with_name("emotion_values.json").read_text())
+    assert list(expected) == NAMES
+    assert measured(band()) == pytest.approx(expected, rel=1e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize("descriptor", DESCRIPTORS, ids=lambda one: one.measure.__name__)
+def test_a_descriptor_is_documented_and_returns_what_it_declares(descriptor):
+    values = descriptor.measure(analyse(Clip(band(2).astype(np.float32), RATE)))
+    assert {f"audio_{name}" for name in values} == {feature.name for feature in descriptor.features}
+    assert descriptor.measure.__doc__
+
+
+RANGES = {
+    **dict.fromkeys(["share", "sqrt share", "0 to 1"], (0, 1)),
+    **dict.fromkeys(["r", "-1 to 1"], (-1, 1)),
+    **dict.fromkeys(["ratio", "log ratio", "log count", "loudness", "distance"], (0, 100)),
+    **dict.fromkeys(["log", "signed ratio", "skewness", "asinh skewness"], (-25, 25)),
+    "r difference": (-2, 2),
+    "log share": (np.log(1e-4), np.log(1.003)),
+    "dB": (-60, 30),
+    "log dB": (np.log(0.02), np.log(60)),
+    "log s": (np.log(0.01), np.log(35)),
+    "1/s": (0, 22),
+    "sqrt 1/s": (0, np.sqrt(22)),
+    "log 1/s": (np.log(0.7), np.log(14)),
+    "count": (0, 480),
+    "octaves": (-6, 3.2),
+    "MIDI": (28, 111),
+    "semitones": (0, 84),
+}
+
+
+def test_every_value_lies_in_the_range_of_its_unit():
+    noise = np.random.default_rng(0).normal(0, 0.1, 3 * RATE)
+    sounds = band(), played(MAJOR, decay=30), played([[33]]), played([[96, 97]], decay=0), noise
+    values = np.array([list(measured(samples).values()) for samples in sounds])
+    low, high = np.array([RANGES[feature.unit] for feature in SET.features]).T
+    outside = ((values < low - 1e-4) | (values > high + 1e-4)).any(axis=0)
+    assert not np.array(NAMES)[outside].tolist()
+    assert not [feature for feature in SET.features if feature.meaning.startswith("Share") and feature.unit != "share"]
 
 
 def test_major_and_minor():

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muemo_cli.arrays import Array
+from muemo_cli.arrays import Array, moving_mean
 from muemo_cli.features.audio.clip import Clip, Unmeasurable
-from muemo_cli.features.audio.spectra import frames, hann, magnitudes
+from muemo_cli.features.audio.spectra import FilterBank, frames, hann, magnitudes
 
 PIECE_SECONDS = 20.0
 MIN_SECONDS = 1.0
@@ -26,6 +26,8 @@ TOP_HZ = 9000
 """Nothing above this is measured: codecs and old recordings differ there for no musical reason."""
 MELS, BANDS = 40, 8
 LOWEST_NOTE, NOTES = 28, 84
+IN_CLASSES = np.eye(12, dtype=np.float32)[(LOWEST_NOTE + np.arange(NOTES)) % 12]
+"""Folds `NOTES` into chroma: the twelve pitch classes from C."""
 BASS = np.interp(np.arange(NOTES), [0, 6, 20, 30], [0.3, 1, 1, 0]).astype(np.float32)
 """How much each note belongs to the bass line."""
 BODY = np.interp(np.arange(NOTES), [4, 22, 56, 80], [0, 1, 1, 0]).astype(np.float32)
@@ -35,6 +37,8 @@ FLOOR = 1e-6
 
 _mel_edges = 700 * (np.geomspace(1 + 30 / 700, 1 + TOP_HZ / 700, MELS + 2) - 1)
 BAND_HZ = [(round(_mel_edges[at], -1), round(_mel_edges[at + 5], -1)) for at in range(0, MELS, MELS // BANDS)]
+IN_BANDS = np.repeat(np.eye(BANDS, dtype=np.float32) * BANDS / MELS, MELS // BANDS, axis=0)
+"""Averages the mel bands over each of `BANDS`."""
 REGISTERS = ("bass", "low_middle", "high_middle", "treble")
 IN_REGISTERS = np.eye(4, dtype=np.float32)[np.searchsorted([4, 13, 26], np.arange(MELS), side="right")]
 IN_REGISTERS /= IN_REGISTERS.sum(axis=0)
@@ -50,6 +54,13 @@ class Peaks(NamedTuple):
     amplitude: Array
     prominence: Array
     """Amplitude above the spectrum around it."""
+    bounds: Array
+    """Where each frame's partials start, and then where the last frame's end."""
+
+    def by_frame(self, values: Array) -> Array:
+        """The sum in each frame of a value for each partial."""
+        sums = np.add.reduceat(np.append(values, values.dtype.type(0)), self.bounds[:-1])
+        return np.where(self.bounds[1:] > self.bounds[:-1], sums, 0)
 
 
 class Analysis:
@@ -67,7 +78,7 @@ class Analysis:
     @cached_property
     def mel(self) -> Array:
         """Power in `MELS` bands."""
-        return np.square(self.short) @ _mel_filters() + np.float32(FLOOR)
+        return _mel_filters().apply(np.square(self.short)) + np.float32(FLOOR)
 
     @cached_property
     def mel_db(self) -> Array:
@@ -80,9 +91,14 @@ class Analysis:
         return np.exp(self.mel_db * np.float32(0.03 * np.log(10)))
 
     @cached_property
+    def loudness(self) -> Array:
+        """Each short frame's loudness, summed over the bands."""
+        return self.sones @ np.ones(MELS, np.float32)
+
+    @cached_property
     def power(self) -> Array:
         """Each short frame's power."""
-        return self.mel.sum(axis=1)
+        return self.mel @ np.ones(MELS, np.float32)
 
     @cached_property
     def weights(self) -> Array:
@@ -100,6 +116,11 @@ class Analysis:
         np.maximum(before[:, 1:], levels[:-2, :-1] - 3, out=before[:, 1:])
         np.maximum(before[:, :-1], levels[:-2, 1:] - 3, out=before[:, :-1])
         return np.maximum(levels[2:] - before, 0) @ np.column_stack([IN_REGISTERS, np.full(MELS, 1 / MELS, np.float32)])
+
+    @cached_property
+    def onset_novelty(self) -> Array:
+        """`onset_strength` as a `novelty` curve."""
+        return novelty(self.onset_strength)
 
     @cached_property
     def long(self) -> Array:
@@ -123,7 +144,7 @@ class Analysis:
         """Spectral peaks that stand above their surroundings and within 50 dB of the frame's strongest."""
         spectrum, logs = self.long, self.log_long
         bins = spectrum.shape[1]
-        around = np.exp(logs @ _surroundings())
+        around = np.exp(_surroundings().apply(logs))
         floor = np.maximum(1.5 * around, 0.003 * spectrum.max(axis=1, keepdims=True))
         found = spectrum > np.repeat(floor, 8, axis=1)
         found[:, :7] = found[:, -1] = False
@@ -134,7 +155,8 @@ class Analysis:
         amplitude = np.exp(top - 0.25 * (left - right) * shift)
         frame = cell // bins
         hertz = ((cell - frame * bins).astype(np.float32) + shift) * np.float32(RATE / LONG)
-        return Peaks(frame, hertz, amplitude, amplitude - around.ravel()[cell >> 3])
+        bounds = frame.searchsorted(np.arange(len(spectrum) + 1))
+        return Peaks(frame, hertz, amplitude, amplitude - around.ravel()[cell >> 3], bounds)
 
     @cached_property
     def pitches(self) -> Array:
@@ -164,6 +186,16 @@ class Analysis:
             notes += np.float32(1e-9)
         return notes
 
+    @cached_property
+    def new_notes(self) -> Array:
+        """How much each of `notes` has grown over two long frames."""
+        return np.maximum(self.notes[2:] - self.notes[:-2], 0)
+
+
+def novelty(rises: Array) -> Array:
+    """Columns of rises, smoothed over 35 ms, less their mean over 400 ms."""
+    return (moving_mean(rises, 3) - moving_mean(rises, 35)).astype(np.float32)
+
 
 def analyse(clip: Clip) -> Analysis:
     """The analysis of a clip's sounding part. Sets ask for it through `Clip.shared`."""
@@ -191,32 +223,22 @@ def _sounding_part(samples: Array) -> Array:
     return samples[heard[0] * SHORT_HOP : (heard[-1] + 1) * SHORT_HOP]
 
 
-def chroma(notes: Array) -> Array:
-    """Strengths at `NOTES` semitones, folded into twelve pitch classes from C."""
-    return notes @ np.eye(12, dtype=np.float32)[(LOWEST_NOTE + np.arange(NOTES)) % 12]
-
-
-def in_bands(mels: Array) -> Array:
-    """The mean over each of `BANDS` groups of mel bands."""
-    return mels @ np.repeat(np.eye(BANDS, dtype=np.float32) * BANDS / MELS, MELS // BANDS, axis=0)
-
-
 @cache
 def _window(size: int) -> Array:
     return hann(size) * np.float32((16 / 3) ** 0.5 / size)
 
 
 @cache
-def _mel_filters() -> Array:
+def _mel_filters() -> FilterBank:
     triangles = [np.interp(SHORT_HZ, _mel_edges[at : at + 3], [0, 1, 0]) for at in range(MELS)]
-    return np.array(triangles, np.float32).T.copy()
+    return FilterBank(np.array(triangles).T)
 
 
 @cache
-def _surroundings() -> Array:
+def _surroundings() -> FilterBank:
     """Averages the long spectrum over about 200 Hz, once for every eight bins."""
     near = np.maximum(0, 1 - np.abs(np.arange(960)[:, None] - np.arange(3.5, 960, 8)) / 28)
-    return (near / near.sum(axis=0)).astype(np.float32)
+    return FilterBank(near / near.sum(axis=0))
 
 
 @cache

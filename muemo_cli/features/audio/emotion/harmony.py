@@ -1,151 +1,269 @@
 """Chords, keys and their movement. No value changes when the music is transposed."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
 
 from muemo_cli.arrays import Array, mean, ratio
-from muemo_cli.features.audio.emotion.analysis import BASS, BODY, NOTES, Analysis, chroma
-from muemo_cli.features.audio.emotion.describe import SUMMARY, describes, each, percentiles, smoothed, summary
+from muemo_cli.features.audio.emotion.analysis import BASS, BODY, IN_CLASSES, NOTES, Analysis
+from muemo_cli.features.audio.emotion.describe import (
+    SUMMARY,
+    Values,
+    columns,
+    describes,
+    each,
+    interval_totals,
+    named,
+    percentiles,
+    smoothed,
+    spread,
+    summary,
+    time_mean,
+)
 from muemo_cli.features.tonal import chords, keys
 
 _SCALES = {"chord": "over 0.4 s", "bar": "over 2 s", "clip": "over the whole clip"}
+_CHORDS = {name: f"a {name} chord" for name in chords.CHORDS} | {
+    "augmented": "an augmented chord",
+    **{f"{kind}7": f"a {kind} seventh chord" for kind in ("dominant", "major", "minor")},
+    **{interval: f"a bare {interval}" for interval in ("semitone", "tritone", "fifth")},
+}
+_INTERVALS = {
+    "semitone": "a semitone or major seventh",
+    "whole_tone": "a whole tone or minor seventh",
+    "minor_third": "a minor third or major sixth",
+    "major_third": "a major third or minor sixth",
+    "fifth": "a fourth or fifth",
+    "tritone": "a tritone",
+}
+_QUALITIES = {name: name.replace("_", "-") for name in chords.QUALITIES}
 _TREBLE = np.interp(np.arange(NOTES), [40, 52], [0, 1]).astype(np.float32)
+_MAJOR_SCALE = np.array([[1, 0, 1, 0, 1, 0.8, 0, 1, 0, 1, 0, 0.8]])
 
 
-@lru_cache(maxsize=1)
-def _chromas(sound: Analysis) -> dict[str, tuple[Array, Array]]:
-    """Chroma at each of `_SCALES`, and of the bass over 0.4 s, each with its frames' weights."""
-    found = {}
-    body, weights = chroma(sound.notes * BODY), sound.long_weights
-    for name, series, width in (("chord", body, 7), ("bar", body, 43), ("bass", chroma(sound.notes**2 * BASS), 7)):
-        found[name] = smoothed(series, width)[::3] + np.float32(1e-9), smoothed(weights, width)[::3]
-    return found | {"clip": (body.mean(axis=0, keepdims=True), np.ones(1))}
+class Chromas:
+    """Chroma at each of `_SCALES` and of the bass, in frames 140 ms apart, and its fits to the chords."""
+
+    def __init__(self, sound: Analysis) -> None:
+        body = sound.notes @ (BODY[:, None] * IN_CLASSES)
+        bass = np.square(sound.notes) @ (BASS[:, None] * IN_CLASSES)
+        widths, tiny = {"chord": 7, "bar": 43}, np.float32(1e-9)
+        self.at = {scale: smoothed(body, width)[::3] + tiny for scale, width in widths.items()}
+        self.weights = {scale: smoothed(sound.long_weights, width)[::3] for scale, width in widths.items()}
+        self.at["clip"], self.weights["clip"] = time_mean(body)[None], np.ones(1)
+        self.bass = smoothed(bass, widths["chord"])[::3] + tiny
+        self.chord_fits = {scale: _defined(chords.chord_fits(chroma)) for scale, chroma in self.at.items()}
+        self.triad_fits = {scale: fits[:, :2] for scale, fits in self.chord_fits.items()}
+        self.roots = _softmax(self.triad_fits["chord"].max(axis=1))
+
+
+_chromas = lru_cache(maxsize=1)(Chromas)
 
 
 @describes(
     "harmony",
     "chord",
-    each("chord_{1}_{0}", "r", "Best fit of the notes {0} to a {1} chord", _SCALES, chords.CHORDS.keys()),
-    each("chord_share_{0}", "ratio", "Share of the time that a {0} chord fits best", chords.CHORDS.keys()),
-    each("chord_clarity_{0}", "r", "Best fit to a major or minor triad: {0}", SUMMARY),
-    ("chord_root_position", "ratio", "How much the bass plays the chord's root"),
+    each("chord_{chord}_{scale}", "r", "Best fit of the notes {scale} to {chord}", scale=_SCALES, chord=_CHORDS),
+    each(
+        "chord_share_{chord}",
+        "sqrt share",
+        "Square root of the share of the time that {chord} fits best",
+        chord=_CHORDS,
+    ),
+    each("chord_clarity_{stat}", "r", "Best fit to a major or minor triad: {stat}", stat=SUMMARY),
+    ("chord_root_position", "share", "Share of the bass that is on the chord's root"),
 )
-def chord(sound: Analysis) -> Iterator[Array]:
+def chord(sound: Analysis) -> Values:
+    """The correlation of the chroma with each kind of chord, on whichever root fits best."""
     chromas = _chromas(sound)
-    fits = {scale: np.nan_to_num(chords.chord_fits(chromas[scale][0])) for scale in _SCALES}
-    best = {scale: fit.max(axis=2) for scale, fit in fits.items()}
-    for scale in _SCALES:
-        yield mean(best[scale], chromas[scale][1])
-    bass, weights = chromas["bass"]
-    yield np.sqrt(mean(_chances(best["chord"]), weights))
-    yield summary(best["chord"][:, :2].max(axis=1), weights)
-    roots = _chances(fits["chord"][:, :2].max(axis=1))
-    yield mean((roots * bass).sum(axis=1) / bass.sum(axis=1), weights)
+    best = {scale: fits.max(axis=2) for scale, fits in chromas.chord_fits.items()}
+    fits, weights = [mean(best[scale], chromas.weights[scale]) for scale in _SCALES], chromas.weights["chord"]
+    return {
+        **named("chord_{chord}_{scale}", fits, scale=_SCALES, chord=chords.CHORDS),
+        **named("chord_share_{chord}", np.sqrt(mean(_softmax(best["chord"]), weights)), chord=chords.CHORDS),
+        **summary("chord_clarity", best["chord"][:, :2].max(axis=1), weights),
+        "chord_root_position": mean((chromas.roots * _shares(chromas.bass)).sum(axis=1), weights),
+    }
 
 
 @describes(
     "harmony",
     "interval",
-    each("interval_{1}_{0}", "ratio", "Share of {1} intervals among the notes {0}", _SCALES, chords.INTERVAL_CLASSES),
-    each("quality_{1}_{0}", "ratio", "How {1} the notes are {0}", _SCALES, chords.QUALITIES),
-    each("interval_{0}_semitones", "ratio", "Share of simultaneous notes that are {0} semitones apart", range(1, 13)),
-    each("above_bass_{0}_semitones", "ratio", "Share of the notes that are {0} semitones above the bass", range(12)),
+    each(
+        "interval_{interval}_{scale}",
+        "log share",
+        "Logarithm of the share of the pairs of notes {scale} that make {interval}",
+        scale=_SCALES,
+        interval=_INTERVALS,
+    ),
+    each(
+        "quality_{quality}_{scale}", "0 to 1", "How {quality} the notes are {scale}", scale=_SCALES, quality=_QUALITIES
+    ),
+    each(
+        "interval_{size}_semitones",
+        "log share",
+        "Logarithm of the share of simultaneous notes at a {size}-semitone interval",
+        size=range(1, 13),
+    ),
+    each(
+        "above_bass_{size}_semitones",
+        "log share",
+        "Logarithm of the share of the notes at a {size}-semitone interval above the bass, in any octave",
+        size=range(12),
+    ),
 )
-def interval(sound: Analysis) -> Iterator[Array]:
-    chromas = _chromas(sound)
-    for measure in (lambda c: np.log(chords.interval_content(c**2) + 0.003), chords.qualities):
-        for scale in _SCALES:
-            yield mean(measure(chromas[scale][0]), chromas[scale][1])
-    notes = (sound.notes * BODY) ** 2
+def interval(sound: Analysis) -> Values:
+    """The intervals between all pairs of notes, weighted by both notes' energy, and the chroma's Fourier qualities."""
+    chromas, values = _chromas(sound), {}
+    for scale, chroma in chromas.at.items():
+        content = mean(np.log(chords.interval_content(chroma**2) + 0.003), chromas.weights[scale])
+        qualities = mean(chords.qualities(chroma), chromas.weights[scale])
+        values |= named("interval_{interval}_" + scale, content, interval=chords.INTERVAL_CLASSES)
+        values |= named("quality_{quality}_" + scale, qualities, quality=chords.QUALITIES)
+    notes = np.square(sound.notes * BODY)
     notes *= (np.sqrt(sound.long_weights) / notes.sum(axis=1))[:, None]
     pairs = notes.T @ notes
-    yield np.log(np.array([np.trace(pairs, step) for step in range(1, 13)]) / pairs.sum() + 1e-4)
-    (bass, weights), (body, _) = chromas["bass"], chromas["chord"]
-    yield np.log(_by_interval(_shares(bass**2) * weights[:, None], _shares(body**2)) + 0.003)
+    bass = _shares(chromas.bass**2) * chromas.weights["chord"][:, None]
+    above_bass = _by_interval(bass, _shares(chromas.at["chord"] ** 2))
+    return values | {
+        **named(
+            "interval_{size}_semitones", np.log(interval_totals(pairs)[1:] / pairs.sum() + 1e-4), size=range(1, 13)
+        ),
+        **named("above_bass_{size}_semitones", np.log(above_bass + 0.003), size=range(12)),
+    }
+
+
+_SCALE_CHORDS = {"I": (0, 0), "ii": (1, 2), "iii": (1, 4), "IV": (0, 5), "V": (0, 7), "vi": (1, 9)}
+"""Each chord's mode (1 is minor), and its root in semitones."""
 
 
 @describes(
     "harmony",
     "key",
-    each("key_clarity_{0}", "r", "Best fit of the notes {0} to a major or minor key", _SCALES),
-    each("mode_{0}", "r", "Major (positive) or minor, by the keys that fit the notes {0}", _SCALES),
-    each("mode_triad_{0}", "r", "Major (positive) or minor, by the triads that fit the notes {0}", _SCALES),
-    each("mode_bass_{0}", "r", "Major (positive) or minor, with the bass as a guide to the tonic, {0}", _SCALES),
-    ("mode_spread", "r", "How much the music swings between major and minor"),
-    ("key_stability", "r", "How well the clip's key fits each two seconds"),
-    each("degree_{0}", "ratio", "Share of the notes that are {0} semitones above the tonic", range(12)),
+    each("key_clarity_{scale}", "r", "Best fit of the notes {scale} to a major or minor key", scale=_SCALES),
+    each("mode_{scale}", "r difference", "Major (positive) or minor, by the keys that fit {scale}", scale=_SCALES),
     each(
-        "scale_step_{0}", "ratio", "Share of the notes that are {0} semitones above the major scale's first", range(12)
+        "mode_triad_{scale}", "r difference", "Major (positive) or minor, by the triads that fit {scale}", scale=_SCALES
     ),
     each(
-        "scale_chord_{0}",
-        "ratio",
-        "Share of chord {0}, counted in the major scale that fits best",
-        ("I", "ii", "iii", "IV", "V", "vi"),
+        "mode_bass_{scale}",
+        "-1 to 1",
+        "Major (positive) or minor, with the bass as a guide to the tonic, {scale}",
+        scale=_SCALES,
+    ),
+    ("mode_spread", "r difference", "How much the music swings between major and minor"),
+    ("key_stability", "r", "How well the clip's key fits each two seconds"),
+    each(
+        "degree_{size}",
+        "sqrt share",
+        "Square root of the share of the notes at a {size}-semitone interval above the tonic",
+        size=range(12),
+    ),
+    each(
+        "scale_step_{size}",
+        "sqrt share",
+        "Square root of the share of the notes at a {size}-semitone interval above the start of the major scale that "
+        "fits best",
+        size=range(12),
+    ),
+    each(
+        "scale_chord_{numeral}",
+        "sqrt share",
+        "Square root of the share of the time on chord {numeral} of the major scale that fits best",
+        numeral=list(_SCALE_CHORDS),
     ),
 )
-def key(sound: Analysis) -> Iterator[Array]:
-    chromas = _chromas(sound)
-    fits = {scale: np.nan_to_num(keys.profile_fits(chromas[scale][0], keys.KRUMHANSL)) for scale in _SCALES}
-    triads = {scale: np.nan_to_num(chords.chord_fits(chromas[scale][0])[:, :2]) for scale in _SCALES}
-    for measure, given in ((keys.key_clarity, fits), (keys.mode, fits), (keys.mode, triads)):
-        yield np.array([mean(measure(given[scale]), chromas[scale][1]) for scale in _SCALES])
-    bass, weights = chromas["bass"]
-    bass = _shares(bass)
+def key(sound: Analysis) -> Values:
+    """Correlations with Krumhansl and Kessler's key profiles, and the notes and chords as counted from the tonic."""
+    chromas, values = _chromas(sound), {}
+    fits = {scale: _defined(keys.profile_fits(chroma, keys.KRUMHANSL)) for scale, chroma in chromas.at.items()}
+    bass, weights = _shares(chromas.bass), chromas.weights["chord"]
     basses = {"chord": bass, "bar": smoothed(bass, 14), "clip": mean(bass, weights)[None]}
     guided = {scale: fits[scale] + 0.8 * basses[scale][:, None] for scale in _SCALES}
-    yield np.array([mean(np.tanh(5 * keys.mode(guided[scale])), chromas[scale][1]) for scale in _SCALES])
-    yield summary(keys.mode(fits["bar"]), weights)[1]
-    likely = _chances(guided["clip"].reshape(1, 24)).reshape(2, 12)
-    yield mean((fits["bar"] * likely).sum(axis=(1, 2)), weights)
-    notes = mean(_shares(chromas["chord"][0] ** 2), weights)[None]
-    yield np.sqrt(_by_interval(likely.sum(axis=0)[None], notes))
-    scale = _chances(np.nan_to_num(keys.profile_fits(np.sqrt(notes), _DIATONIC))[:, 0])
-    yield np.sqrt(_by_interval(scale, notes))
-    played = mean(_chances(triads["chord"].reshape(-1, 24)), weights).reshape(2, 1, 12)
-    major, minor = _by_interval(scale, played[0]), _by_interval(scale, played[1])
-    yield np.sqrt([major[0], minor[2], minor[4], major[5], major[7], minor[9]])
+    for scale in _SCALES:
+        series = {
+            "key_clarity": keys.key_clarity(fits[scale]),
+            "mode": keys.mode(fits[scale]),
+            "mode_triad": keys.mode(chromas.triad_fits[scale]),
+            "mode_bass": np.tanh(5 * keys.mode(guided[scale])),
+        }
+        values |= named("{measure}_" + scale, mean(columns(series), chromas.weights[scale]), measure=series)
+    clip_key = _softmax(guided["clip"].reshape(1, 24)).reshape(2, 12)
+    notes = mean(_shares(chromas.at["chord"] ** 2), weights)[None]
+    major_scale = _softmax(_defined(keys.profile_fits(np.sqrt(notes), _MAJOR_SCALE))[:, 0])
+    played = mean(_softmax(chromas.triad_fits["chord"].reshape(-1, 24)), weights).reshape(2, 1, 12)
+    triads = [np.sqrt(_by_interval(major_scale, roots)) for roots in played]
+    return values | {
+        "mode_spread": spread(keys.mode(fits["bar"]), weights),
+        "key_stability": mean((fits["bar"] * clip_key).sum(axis=(1, 2)), weights),
+        **named("degree_{size}", np.sqrt(_by_interval(clip_key.sum(axis=0)[None], notes)), size=range(12)),
+        **named("scale_step_{size}", np.sqrt(_by_interval(major_scale, notes)), size=range(12)),
+        **{f"scale_chord_{numeral}": triads[mode][root] for numeral, (mode, root) in _SCALE_CHORDS.items()},
+    }
 
 
-_DIATONIC = np.array([[1, 0, 1, 0, 1, 0.8, 0, 1, 0, 1, 0, 0.8]])
-_LAGS = {"140ms": 1, "560ms": 4, "2s": 14}
+_LAG_FRAMES = {"140ms": 1, "560ms": 4, "2s": 14}
 
 
 @describes(
     "harmony",
     "progression",
-    each("harmonic_change_{0}_{1}", "distance", "How far the harmony moves in {0}: {1}", _LAGS.keys(), SUMMARY),
-    each("root_motion_{0}", "ratio", "Share of chord changes whose root moves by a {0}", chords.INTERVAL_CLASSES),
-    each("bass_motion_{0}", "ratio", "Share of the bass's moves that are by a {0}", chords.INTERVAL_CLASSES),
-    ("bass_pedal", "ratio", "How much the bass stays on its note"),
+    each(
+        "harmonic_change_{lag}_{stat}",
+        "distance",
+        "How far the harmony moves in {lag}: {stat}",
+        lag={"140ms": "140 ms", "560ms": "560 ms", "2s": "2 s"},
+        stat=SUMMARY,
+    ),
+    each(
+        "root_motion_{interval}",
+        "sqrt share",
+        "Square root of the share of chord changes whose root moves by {interval}",
+        interval=_INTERVALS,
+    ),
+    each(
+        "bass_motion_{interval}",
+        "sqrt share",
+        "Square root of the share of the bass's moves that are by {interval}",
+        interval=_INTERVALS,
+    ),
+    ("bass_pedal", "share", "Share of the time that the bass stays on its note"),
     ("harmonic_return", "r", "How closely each harmony comes back at least two seconds away"),
     ("harmonic_sameness", "r", "How alike all the harmonies are"),
 )
-def progression(sound: Analysis) -> Iterator[Array | float]:
-    chromas = _chromas(sound)
-    (body, weights), (bass, _) = chromas["chord"], chromas["bass"]
-    for lag in _LAGS.values():
+def progression(sound: Analysis) -> Values:
+    """Moves of the tonal centroid (Harte et al. 2006), the root and the bass; and the chroma's self-similarity."""
+    chromas, values = _chromas(sound), {}
+    body, weights = chromas.at["chord"], chromas.weights["chord"]
+    for name, lag in _LAG_FRAMES.items():
         lag = min(lag, len(body) // 2)
-        yield summary(chords.harmonic_change(_shares(body), lag=lag), weights[lag:])
-    roots = _chances(np.nan_to_num(chords.chord_fits(body)[:, :2]).max(axis=1))
-    for line in (roots, _shares(bass**2)):
-        moves = _by_interval(line[:-4] * weights[4:, None], line[4:])
-        yield np.sqrt(ratio(moves[1:7] + np.append(moves[:6:-1], 0), moves[1:].sum()))
-    yield moves[0]
+        values |= summary(f"harmonic_change_{name}", chords.harmonic_change(_shares(body), lag=lag), weights[lag:])
+    lines = {"root": chromas.roots, "bass": _shares(chromas.bass**2)}
+    moves = {name: _by_interval(line[:-4] * weights[4:, None], line[4:]) for name, line in lines.items()}
+    for name, upward in moves.items():
+        either_way = ratio(upward[1:7] + np.append(upward[:6:-1], 0), upward[1:].sum())
+        values |= named(name + "_motion_{interval}", np.sqrt(either_way), interval=chords.INTERVAL_CLASSES)
     centred = body - body.mean(axis=1, keepdims=True)
     unit = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12)
-    likeness, at = unit @ unit.T, np.arange(len(unit))
-    yield mean(np.where(np.abs(at - at[:, None]) >= min(14, len(at) // 2), likeness, -1).max(axis=1), weights)
-    yield mean(mean(likeness, weights), weights)
+    similarity, at = unit @ unit.T, np.arange(len(unit))
+    far_apart = np.abs(at - at[:, None]) >= min(_LAG_FRAMES["2s"], len(at) // 2)
+    return values | {
+        "bass_pedal": moves["bass"][0],
+        "harmonic_return": mean(np.where(far_apart, similarity, -1).max(axis=1), weights),
+        "harmonic_sameness": mean(mean(similarity, weights), weights),
+    }
 
 
-_TONALITY = {name: f"how {name.replace('_', '-')} they are" for name in chords.QUALITIES} | {
-    "semitones": "their share of semitone clashes (logarithm)",
-    "tritones": "their share of tritones (logarithm)",
+_TONALITY = {name: f"how {words} they are" for name, words in _QUALITIES.items()} | {
+    "semitones": "logarithm of their share of semitone clashes",
+    "tritones": "logarithm of their share of tritones",
     "key_clarity": "their best fit to a key",
     "mode": "major (positive) or minor",
+}
+_TONALITY_UNITS = dict.fromkeys(_QUALITIES, "0 to 1") | dict.fromkeys(("semitones", "tritones"), "log share")
+_TONALITY_UNITS |= {"key_clarity": "r", "mode": "r difference"}
+_EXTREMES = {
+    name: _TONALITY[name] for name in ("diatonic", "whole_tone", "semitones", "tritones", "key_clarity", "mode")
 }
 _LAYERS = {
     "treble": "The partials in the treble",
@@ -157,36 +275,55 @@ _LAYERS = {
 @describes(
     "harmony",
     "layer",
-    each("{0}_{1}", "ratio", "{0}: {1}", _LAYERS, _TONALITY),
+    each("{layer}_{measure}", _TONALITY_UNITS, "{layer}: {measure}", layer=_LAYERS, measure=_TONALITY),
     each(
-        "harmony_{1}_p{0}",
-        "ratio",
-        "The notes over 0.4 s, percentile {0}: {1}",
-        (10, 90),
-        dict(list(_TONALITY.items())[4:]),
+        "harmony_{measure}_p{p}",
+        _TONALITY_UNITS,
+        "The notes over 0.4 s, at percentile {p}: {measure}",
+        p=(10, 90),
+        measure=_EXTREMES,
     ),
 )
-def layer(sound: Analysis) -> Iterator[Array]:
-    body, weights = _chromas(sound)["chord"]
-    yield mean(_tonality(smoothed(chroma(sound.partials * _TREBLE), 7)[::3]), weights)
-    struck = chroma(np.maximum(sound.notes[2:] - sound.notes[:-2], 0) ** 2 * BODY)
-    yield mean(_tonality(np.sqrt(np.abs(smoothed(struck, 43)[::6]))), sound.long_weights[2::6])
-    yield _tonality(np.sqrt(struck.mean(axis=0, keepdims=True)))
-    yield percentiles(np.nan_to_num(_tonality(body)[:, 4:]), (10, 90))
+def layer(sound: Analysis) -> Values:
+    """The tonality of the treble alone and of the notes' starts alone, and the extremes of the whole harmony's."""
+    chromas, values = _chromas(sound), {}
+    treble = sound.partials @ (_TREBLE[:, None] * IN_CLASSES)
+    struck = np.square(sound.new_notes) @ (BODY[:, None] * IN_CLASSES)
+    layers = {
+        "treble": (smoothed(treble, 7)[::3], chromas.weights["chord"]),
+        "struck": (np.sqrt(np.abs(smoothed(struck, 43)[::6])), sound.long_weights[2::6]),
+        "struck_clip": (np.sqrt(time_mean(struck)[None]), np.ones(1)),
+    }
+    for name, (chroma, weights) in layers.items():
+        series = _tonality(chroma)
+        values |= named(name + "_{measure}", mean(columns(series), weights), measure=series)
+    series = _tonality(chromas.at["chord"])
+    extremes = percentiles(_defined(columns({name: series[name] for name in _EXTREMES})), (10, 90))
+    return values | named("harmony_{measure}_p{p}", extremes, p=(10, 90), measure=_EXTREMES)
 
 
-def _tonality(classes: Array) -> Array:
-    """Each frame's `_TONALITY`."""
-    fits = keys.profile_fits(classes, keys.KRUMHANSL)
-    clashes = np.log(chords.interval_content(classes**2)[:, [0, 5]] + 0.003)
-    return np.column_stack([chords.qualities(classes), clashes, keys.key_clarity(fits), keys.mode(fits)])
+def _tonality(chroma: Array) -> dict[str, Array]:
+    """A series for each of `_TONALITY`."""
+    fits = keys.profile_fits(chroma, keys.KRUMHANSL)
+    intervals = dict(zip(chords.INTERVAL_CLASSES, np.log(chords.interval_content(chroma**2) + 0.003).T, strict=True))
+    return dict(zip(chords.QUALITIES, chords.qualities(chroma).T, strict=True)) | {
+        "semitones": intervals["semitone"],
+        "tritones": intervals["tritone"],
+        "key_clarity": keys.key_clarity(fits),
+        "mode": keys.mode(fits),
+    }
+
+
+def _defined(fits: Array) -> Array:
+    """Flat chroma has no correlation with anything, which counts as 0."""
+    return np.where(np.isnan(fits), 0, fits)
 
 
 def _shares(strengths: Array) -> Array:
     return strengths / (strengths.sum(axis=1, keepdims=True) + 1e-30)
 
 
-def _chances(fits: Array) -> Array:
+def _softmax(fits: Array) -> Array:
     """A soft choice of the best fit in each row, so that a near tie does not flip a feature."""
     return _shares(np.exp(15 * (fits - fits.max(axis=1, keepdims=True))))
 

@@ -1,7 +1,5 @@
 """Register, tuning and the movement of notes."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from muemo_cli.arrays import Array, mean, ratio
@@ -9,73 +7,100 @@ from muemo_cli.features.audio.emotion.analysis import LOWEST_NOTE, NOTE_RATE, NO
 from muemo_cli.features.audio.emotion.describe import (
     SUMMARY,
     SUMMARY_AND_CHANGE,
+    Values,
+    between,
     describes,
     each,
+    interval_totals,
+    named,
     percentiles,
     smoothed,
+    spread,
     summary,
-    summary_and_change,
+    time_mean,
 )
 
-_RANGES = {"bass": slice(0, 26), "middle": slice(26, 48), "treble": slice(48, NOTES)}
+_RANGES = ("bass", "middle", "treble")
+_RANGE_EDGES = (26, 48)
+"""In semitones above `LOWEST_NOTE`."""
+_OCTAVES = range(1, 8)
+_PLACES = {"low": 0.05, "centre": 0.5, "high": 0.95}
 
 
 @describes(
     "pitch",
     "register",
-    each("register_octave{0}", "ratio", "Share of the notes in the octave from E{0} (square root)", range(1, 8)),
     each(
-        "register_{1}_{0}",
-        "MIDI",
-        "{1}: {0}",
-        SUMMARY_AND_CHANGE,
-        {
+        "register_octave{octave}",
+        "sqrt share",
+        "Square root of the share of the notes in the octave from E{octave}",
+        octave=_OCTAVES,
+    ),
+    each(
+        "register_{place}_{stat}",
+        {"mean": "MIDI", "spread": "semitones", "change": "semitones"},
+        "{place}: {stat}",
+        stat=SUMMARY_AND_CHANGE,
+        place={
             "low": "The lowest sounding note",
             "centre": "The middle of the sounding notes",
             "high": "The highest sounding note",
         },
     ),
-    each("polyphony_{0}", "log", "The number of notes that sound together: {0}", SUMMARY),
-    ("note_variety", "log", "The number of different notes in the clip"),
+    each("polyphony_{stat}", "log count", "Logarithm of the number of notes that sound together: {stat}", stat=SUMMARY),
+    ("note_variety", "log count", "Logarithm of the number of different notes in the clip"),
 )
-def register(sound: Analysis) -> Iterator[Array]:
-    energy = sound.notes**2
+def register(sound: Analysis) -> Values:
+    """How the notes' energy is shared among the semitones. A number of notes is 1 over the sum of squared shares."""
+    energy = np.square(sound.notes)
     shares = energy / energy.sum(axis=1, keepdims=True)
     overall = mean(shares, sound.long_weights)
-    yield np.sqrt(overall.reshape(-1, 12).sum(axis=1))
     below = np.cumsum(shares, axis=1)
-    places = np.stack([(below < share).sum(axis=1) for share in (0.05, 0.5, 0.95)], axis=1) + float(LOWEST_NOTE)
-    yield summary_and_change(places, sound.long_weights, 2)
-    yield summary(-np.log((shares**2).sum(axis=1)), sound.long_weights)
-    yield -np.log((overall**2).sum())
+    places = np.stack([(below >= share).argmax(axis=1) for share in _PLACES.values()], axis=1) + float(LOWEST_NOTE)
+    return {
+        **named("register_octave{octave}", np.sqrt(overall.reshape(-1, 12).sum(axis=1)), octave=_OCTAVES),
+        **summary("register_{place}", places, sound.long_weights, 2, place=_PLACES),
+        **summary("polyphony", -np.log(np.einsum("ij,ij->i", shares, shares)), sound.long_weights),
+        "note_variety": -np.log(overall @ overall),
+    }
 
 
 @describes(
     "pitch",
     "tuning",
-    each("in_tune_{0}", "ratio", "How close the partials in the {0} lie to the semitones of a scale", _RANGES.keys()),
-    each("in_tune_{0}", "ratio", "How close the partials lie to the semitones of a scale: {0}", SUMMARY),
-    each("pitched_{0}", "ratio", "Share of the sound that lies in partials: {0}", SUMMARY),
-    each("wavering_{0}", "log", "Vibrato and sliding of the partials in the {0}", _RANGES.keys()),
+    each("in_tune_{range}", "-1 to 1", "How close the partials in the {range} lie to a semitone", range=_RANGES),
+    each("in_tune_{stat}", "-1 to 1", "How close the partials lie to a semitone: {stat}", stat=SUMMARY),
+    each("pitched_{stat}", "share", "Share of the spectrum that lies in the peaks of partials: {stat}", stat=SUMMARY),
+    each("wavering_{range}", "log", "Vibrato and sliding of the partials in the {range}", range=_RANGES),
 )
-def tuning(sound: Analysis) -> Iterator[Array]:
-    peaks, size = sound.peaks, len(sound.long)
+def tuning(sound: Analysis) -> Values:
+    """The cosine of each partial's place between semitones, and its move since the frame before, by prominence."""
+    peaks, weights = sound.peaks, sound.long_weights
+    in_ranges = between(sound.pitches - LOWEST_NOTE, (-np.inf, *_RANGE_EDGES, np.inf))
     fit = np.cos(np.float32(2 * np.pi) * sound.pitches) * peaks.prominence
-    place = (sound.pitches > LOWEST_NOTE + 26).astype(int) + (sound.pitches > LOWEST_NOTE + 48)
-    yield ratio(np.bincount(place, fit, 3), np.bincount(place, peaks.prominence, 3))
-    strength = np.bincount(peaks.frame, peaks.prominence, size)
-    yield summary(ratio(np.bincount(peaks.frame, fit, size), strength), sound.long_weights)
-    yield summary(strength / sound.long.sum(axis=1), sound.long_weights)
-    # Each partial is compared with the one on its semitone in the frame before.
-    cell = peaks.frame * 128 + np.round(sound.pitches).astype(int)
-    earlier = np.full((size + 1) * 128, np.nan, np.float32)
+    strength = peaks.by_frame(peaks.prominence)
+    glide = _glides(sound)
+    held = peaks.prominence * np.isfinite(glide)
+    wavering = ratio((held * np.log(np.fmin(glide, 1) + 0.005)) @ in_ranges, held @ in_ranges)
+    return {
+        **named("in_tune_{range}", ratio(fit @ in_ranges, peaks.prominence @ in_ranges), range=_RANGES),
+        **summary("in_tune", ratio(peaks.by_frame(fit), strength), weights),
+        **summary("pitched", strength / sound.long.sum(axis=1), weights),
+        **named("wavering_{range}", wavering, range=_RANGES),
+    }
+
+
+def _glides(sound: Analysis) -> Array:
+    """Each partial's distance in semitones from the one on its semitone in the frame before; NaN if there is none."""
+    cell = sound.peaks.frame * 128 + np.round(sound.pitches).astype(int)
+    earlier = np.full((len(sound.long) + 1) * 128, np.nan, np.float32)
     earlier[cell + 128] = sound.pitches
-    glide = np.abs(earlier[cell] - sound.pitches)
-    weight = peaks.prominence * np.isfinite(glide)
-    yield ratio(np.bincount(place, weight * np.log(np.fmin(glide, 1) + 0.005), 3), np.bincount(place, weight, 3))
+    return np.asarray(np.abs(earlier[cell] - sound.pitches))
 
 
-_LAGS = {"90ms": 2, "280ms": 6, "700ms": 15}
+_LAG_FRAMES = {"90ms": 2, "280ms": 6, "700ms": 15}
+_IN_RANGES = between(np.arange(NOTES), (0, *_RANGE_EDGES, NOTES))
+_MELODY_NOTES = slice(26, 70)
 _STEPS = {
     "semitone": [1],
     "tone": [2],
@@ -90,40 +115,51 @@ _STEPS = {
     "pitch",
     "melody",
     each(
-        "note_change_{1}_{0}",
-        "ratio",
-        "Share of the notes in the {1} that are new after {0}",
-        _LAGS.keys(),
-        _RANGES.keys(),
+        "note_change_{range}_{lag}",
+        "sqrt share",
+        "Square root of the share of the notes in the {range} that are new after {lag}",
+        lag={"90ms": "90 ms", "280ms": "280 ms", "700ms": "700 ms"},
+        range=_RANGES,
     ),
-    each("motion_{0}", "ratio", "Share of movements from note to note by a {0}", _STEPS.keys()),
-    ("motion_upward", "ratio", "Share of movements from note to note that rise"),
+    each(
+        "motion_{step}",
+        "share",
+        "Share of movements from note to note by a {step}",
+        step={step: step for step in _STEPS} | {"fourth_fifth": "fourth or fifth", "leap": "sixth to an octave"},
+    ),
+    ("motion_upward", "share", "Share of movements from note to note that rise"),
     ("melody_rate", "1/s", "Changes a second of the most prominent note"),
-    ("melody_range", "semitones", "Spread of the most prominent note"),
-    ("melody_salience", "ratio", "How far the most prominent note stands out"),
-    ("drone", "ratio", "Share of the notes that are held throughout"),
-    ("note_decay", "ratio", "How much faster notes start than they fade, as when struck or plucked"),
+    ("melody_range", "semitones", "Standard deviation of the most prominent note"),
+    ("melody_salience", "share", "The most prominent note's share of all the notes"),
+    ("drone", "ratio", "The strength of the notes that are held throughout, against that of all notes"),
+    ("note_decay", "-1 to 1", "How much faster notes start than they fade, as when struck or plucked"),
 )
-def melody(sound: Analysis) -> Iterator[Array | float]:
-    notes = sound.notes
-    for lag in _LAGS.values():
+def melody(sound: Analysis) -> Values:
+    """How the notes change, with no melody picked out: a movement pairs each note that fades with each that grows."""
+    notes, values = sound.notes, {}
+    energy = np.square(notes) @ _IN_RANGES
+    for name, lag in _LAG_FRAMES.items():
         lag = min(lag, len(notes) // 2)
-        new = np.maximum(notes[lag:] - notes[:-lag], 0) ** 2
-        yield np.sqrt([ratio(new[:, part].sum(), (notes[lag:, part] ** 2).sum()) for part in _RANGES.values()])
+        new = np.square(np.maximum(notes[lag:] - notes[:-lag], 0))
+        share = ratio(time_mean(new) @ _IN_RANGES, time_mean(energy[lag:]))
+        values |= named("note_change_{range}_" + name, np.sqrt(share), range=_RANGES)
     steady = smoothed(notes, 3)
-    change = (steady[4:] - steady[:-4])[:, 20:]
-    moves = (np.maximum(-change, 0) ** 2).T @ np.maximum(change, 0) ** 2
-    up, down = (np.array([np.trace(moves, sign * step) for step in range(13)]) for sign in (1, -1))
-    yield ratio([(up + down)[steps].sum() for steps in _STEPS.values()], (up + down)[1:].sum())
-    yield ratio(up[1:].sum(), (up + down)[1:].sum())
-    top = steady[:, 26:70].argmax(axis=1)
+    change = steady[4:, 20:] - steady[:-4, 20:]
+    moves = np.square(np.minimum(change, 0)).T @ np.square(np.maximum(change, 0))
+    up, down = interval_totals(moves), interval_totals(moves.T)
+    either = up + down
+    top = steady[:, _MELODY_NOTES].argmax(axis=1)
     held = top[1:][top[1:] == top[:-1]]
-    yield np.count_nonzero(np.diff(held)) * NOTE_RATE / len(top)
-    yield summary(top.astype(float), sound.long_weights)[1]
-    yield mean(steady[:, 26:70].max(axis=1) / steady.sum(axis=1), sound.long_weights)
-    yield ratio(percentiles(steady[::3], [20]).sum(), steady.mean(axis=0).sum())
-    step = notes[1:] - notes[:-1]
-    yield ratio((step * step * step).sum(), (step * step * np.abs(step)).sum())
+    step = (notes[1:] - notes[:-1]).ravel()
+    return values | {
+        **{f"motion_{name}": ratio(either[steps].sum(), either[1:].sum()) for name, steps in _STEPS.items()},
+        "motion_upward": ratio(up[1:].sum(), either[1:].sum()),
+        "melody_rate": np.count_nonzero(np.diff(held)) * NOTE_RATE / len(top),
+        "melody_range": spread(top.astype(float), sound.long_weights),
+        "melody_salience": mean(steady[:, _MELODY_NOTES].max(axis=1) / steady.sum(axis=1), sound.long_weights),
+        "drone": ratio(percentiles(steady[::3], [20]).sum(), time_mean(steady).sum()),
+        "note_decay": ratio(np.square(step) @ step, np.square(step) @ np.abs(step)),
+    }
 
 
 DESCRIPTORS = [register, tuning, melody]

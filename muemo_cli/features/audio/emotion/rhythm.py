@@ -1,153 +1,198 @@
 """Attacks, pace and pulse."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from muemo_cli.arrays import Array, mean, ratio
+from muemo_cli.arrays import Array, autocorrelation, mean, ratio
 from muemo_cli.features.audio.emotion.analysis import (
     FRAME_RATE,
+    IN_BANDS,
     IN_REGISTERS,
     LONG,
     MELS,
     REGISTERS,
     Analysis,
-    in_bands,
 )
-from muemo_cli.features.audio.emotion.describe import describes, each, percentiles, skew, smoothed
+from muemo_cli.features.audio.emotion.describe import (
+    Values,
+    between,
+    describes,
+    each,
+    named,
+    percentiles,
+    skew,
+    time_mean,
+)
 from muemo_cli.features.audio.emotion.timbre import BAND_NAMES, OCTAVES, cosines, octaves
 from muemo_cli.features.audio.spectra import frames, hann
-
-_RATES = (0.5, 1, 2, 4, 8, 16, 32)
-_RATE_NAMES = {f"{low:g}hz".replace(".", "_"): f"{low:g} to {high:g}" for low, high in pairwise(_RATES)}
-_LAGS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
-_LAG_NAMES = {f"{low * 1000:.0f}ms": f"{low:g} to {high:g} s" for low, high in pairwise(_LAGS)}
-_THRESHOLDS = {"faint": 0.25, "soft": 0.5, "clear": 1.0, "strong": 2.0}
 
 
 @describes(
     "rhythm",
     "attack",
     each(
-        "attack_{1}_{0}",
-        "ratio",
-        "From {1}: {0}",
-        {
-            "rise": "how much loudness is added by attacks",
-            "peak": "how much the strongest attacks stand out",
+        "attack_{band}_{stat}",
+        {"rise": "ratio", "peak": "ratio", "skew": "asinh skewness"},
+        "Attacks from {band}: {stat}",
+        stat={
+            "rise": "how much loudness they add",
+            "peak": "how much the strongest stand out",
             "skew": "how much faster sounds start than they die away",
         },
-        BAND_NAMES,
+        band=BAND_NAMES,
     ),
 )
-def attack(sound: Analysis) -> Iterator[Array]:
+def attack(sound: Analysis) -> Values:
+    """Changes of loudness over 35 ms in each band: the mean rise, its coefficient of variation, and the skewness."""
     change = sound.sones[3:] - sound.sones[:-3]
-    rise = in_bands(np.maximum(change, 0))
-    yield rise.mean(axis=0) / sound.sones.mean()
-    yield ratio(rise.std(axis=0), rise.mean(axis=0))
-    yield np.arcsinh(in_bands(skew(change)))
+    rise = np.maximum(change, 0) @ IN_BANDS
+    usual = time_mean(rise)
+    return {
+        **named("attack_{band}_rise", usual * MELS / sound.loudness.mean(), band=BAND_NAMES),
+        **named("attack_{band}_peak", ratio(np.sqrt(time_mean(np.square(rise - usual))), usual), band=BAND_NAMES),
+        **named("attack_{band}_skew", np.arcsinh(skew(change) @ IN_BANDS), band=BAND_NAMES),
+    }
+
+
+_RATE_HZ = (0.5, 1, 2, 4, 8, 16, 32)
+_RATES = {f"{low:g}hz".replace(".", "_"): f"{low:g} to {high:g}" for low, high in pairwise(_RATE_HZ)}
+_FASTER_RATES = dict(list(_RATES.items())[1:])
+_IN_RATES = between(np.fft.rfftfreq(256, 1 / FRAME_RATE), _RATE_HZ)
 
 
 @describes(
     "rhythm",
     "modulation",
     each(
-        "pulsation_{1}_{0}", "log", "How strongly the {1} swells and fades {0} times a second", _RATE_NAMES, REGISTERS
-    ),
-    each(
-        "figuration_{1}_{0}", "log", "How strongly notes in the {1} change {0} times a second", _RATE_NAMES, REGISTERS
-    ),
-    each(
-        "regularity_{0}",
+        "pulsation_{register}_{rate}",
         "log",
-        "How regular the movement at {0} times a second is",
-        dict(list(_RATE_NAMES.items())[1:]),
+        "How strongly the {register} swells and fades {rate} times a second",
+        rate=_RATES,
+        register=REGISTERS,
     ),
+    each(
+        "figuration_{register}_{rate}",
+        "log",
+        "How strongly notes in the {register} change {rate} times a second",
+        rate=_RATES,
+        register=REGISTERS,
+    ),
+    each("regularity_{rate}", "log ratio", "How regular the movement at {rate} times a second is", rate=_FASTER_RATES),
 )
-def modulation(sound: Analysis) -> Iterator[Array]:
-    loudness = sound.sones / (sound.sones.mean(axis=0) + 0.2 * sound.sones.mean())
-    size = 256
-    spectra = _movement(loudness, size, size // 2)
-    rates = np.arange(size // 2 + 1) * FRAME_RATE / size
-    ranges = np.stack([(rates >= low) & (rates < high) for low, high in pairwise(_RATES)]).astype(np.float32)
-    together = np.abs(np.tensordot(IN_REGISTERS.T, spectra, 1)) ** 2 + 1e-10
-    apart = np.tensordot(IN_REGISTERS.T, np.abs(spectra) ** 2, 1) - together
-    for power in (together, apart):
-        yield np.log(np.sqrt(np.maximum(power @ ranges.T, 1e-10)).mean(axis=1)).T
-    overall = together.sum(axis=0)
-    ranges = ranges[1:] / ranges[1:].sum(axis=1, keepdims=True)
-    yield (np.log(overall @ ranges.T) - np.log(overall) @ ranges.T).mean(axis=0)
+def modulation(sound: Analysis) -> Values:
+    """The modulation spectrum of the loudness in each mel band, over three seconds.
+
+    Pulsation is the part that a register's bands share, and figuration the rest. Regularity is the inverse flatness
+    of the shared part.
+    """
+    usual = time_mean(sound.sones)
+    spectra = _modulation_spectra(sound.sones / (usual + 0.2 * usual.mean()), 256, 128)
+    shared = np.abs(np.tensordot(IN_REGISTERS.T, spectra, 1)) ** 2 + 1e-10
+    unshared = np.tensordot(IN_REGISTERS.T, np.abs(spectra) ** 2, 1) - shared
+    values: Values = {}
+    for name, power in (("pulsation", shared), ("figuration", unshared)):
+        depth = np.log(np.sqrt(np.maximum(power @ _IN_RATES, 1e-10)).mean(axis=1))
+        values |= named(name + "_{register}_{rate}", depth, register=REGISTERS, rate=_RATES)
+    overall, average = shared.sum(axis=0), (_IN_RATES / _IN_RATES.sum(axis=0))[:, 1:]
+    regularity = (np.log(overall @ average) - np.log(overall) @ average).mean(axis=0)
+    return values | named("regularity_{rate}", regularity, rate=_FASTER_RATES)
 
 
 _GRAINS = {"whole": "as a whole", "broad": "in broad regions", "medium": "in narrow regions", "fine": "band by band"}
+_FIRST_ORDERS = [0, 2, 6, 14]
 _TEXTURE_RATES = {"1hz": "0.7 to 2", "2hz": "2 to 4", "4hz": "4 to 8", "8hz": "8 to 16", "16hz": "over 16"}
+_FIRST_BINS = [1, 3, 6, 12, 24]
 
 
 @describes(
     "rhythm",
     "texture",
-    each("texture_{0}_{1}", "log", "How strongly the spectrum moves {0}, {1} times a second", _GRAINS, _TEXTURE_RATES),
-    each("flux_{0}", "log", "How much new sound arrives from {0}", OCTAVES),
+    each(
+        "texture_{grain}_{rate}",
+        "log",
+        "How strongly the spectrum moves {grain}, {rate} times a second",
+        grain=_GRAINS,
+        rate=_TEXTURE_RATES,
+    ),
+    each("flux_{octave}", "log", "How much new sound arrives from {octave}", octave=OCTAVES),
 )
-def texture(sound: Analysis) -> Iterator[Array]:
-    levels = np.maximum(sound.mel_db, -45)
-    spectra = _movement(levels @ cosines(range(MELS)), 128, 96)
+def texture(sound: Analysis) -> Values:
+    """Spectro-temporal modulation, as the modulation spectra of groups of MFCCs; and spectral flux in each octave."""
+    spectra = _modulation_spectra(np.maximum(sound.mel_db, -45) @ cosines(range(MELS)), 128, 96)
     power = (np.abs(spectra) ** 2).mean(axis=1)
-    yield np.log(np.add.reduceat(np.add.reduceat(power, [0, 2, 6, 14]), [1, 3, 6, 12, 24], axis=1) + 1e-8)
-    yield np.log(
-        np.maximum(sound.long[2::2] - sound.long[:-2:2], 0).mean(axis=0) @ octaves(LONG, sound.long.shape[1]) + 1e-6
-    )
+    grouped = np.add.reduceat(np.add.reduceat(power, _FIRST_ORDERS), _FIRST_BINS, axis=1)
+    rise = sound.long[2::2] - sound.long[:-2:2]
+    flux = time_mean(np.maximum(rise, 0, out=rise)) @ octaves(LONG, rise.shape[1])
+    return {
+        **named("texture_{grain}_{rate}", np.log(grouped + 1e-8), grain=_GRAINS, rate=_TEXTURE_RATES),
+        **named("flux_{octave}", np.log(flux + 1e-6), octave=OCTAVES),
+    }
 
 
-def _movement(curves: Array, size: int, hop: int) -> Array:
+def _modulation_spectra(curves: Array, size: int, hop: int) -> Array:
     """Spectra of how each column changes, in stretches of `size` frames: columns by stretches by rates."""
-    padded = np.pad(curves, ((0, max(0, size - len(curves))), (0, 0)), mode="symmetric")
-    stretches = np.lib.stride_tricks.sliding_window_view(padded.T.copy(), size, axis=1)[:, ::hop]
-    return np.fft.rfft((stretches - stretches.mean(axis=2, keepdims=True)) * hann(size), norm="forward")
+    if len(curves) < size:
+        curves = np.pad(curves, ((0, size - len(curves)), (0, 0)), mode="symmetric")
+    stretches = np.lib.stride_tricks.sliding_window_view(curves.T.copy(), size, axis=1)[:, ::hop]
+    centred = stretches - stretches.mean(axis=2, keepdims=True)
+    return np.fft.rfft(np.multiply(centred, hann(size), out=centred), norm="forward")
+
+
+_CURVES = {register: f"in the {register.replace('_', ' ')}" for register in REGISTERS} | {"overall": "over all bands"}
+_PERCENTILES = (25, 50, 90, 99)
+_THRESHOLD_DB = {"faint": 0.25, "soft": 0.5, "clear": 1.0, "strong": 2.0}
+_LAG_SECONDS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+_LAG_FRAMES = np.round(np.array(_LAG_SECONDS) * FRAME_RATE).astype(int)
+_LAGS = {f"{low * 1000:.0f}ms": f"{low:g} to {high:g} s" for low, high in pairwise(_LAG_SECONDS)}
 
 
 @describes(
     "rhythm",
     "onset",
-    each("onset_strength_{0}", "dB", "Mean strength of onsets: {0}", (*REGISTERS, "overall")),
-    each("onset_strength_p{0}", "dB", "Strength of onsets: percentile {0}", (25, 50, 90, 99)),
-    each("onset_rate_{0}", "1/s", "Onsets a second that are at least {0}", list(_THRESHOLDS)),
-    ("onset_gap", "log s", "The usual time between prominent onsets"),
-    ("onset_unevenness", "ratio", "How much successive gaps between prominent onsets differ"),
-    each("pulse_{0}", "r", "How exactly the onsets repeat after {0}", _LAG_NAMES),
-    each("pulse_{0}", "r", "Clarity of the pulse in the {0}", REGISTERS),
+    each("onset_strength_{curve}", "log dB", "Logarithm of the mean rise in level {curve}", curve=_CURVES),
+    each("onset_strength_p{p}", "log dB", "Logarithm of the rise in level at percentile {p}", p=_PERCENTILES),
+    each(
+        "onset_rate_{strength}",
+        "sqrt 1/s",
+        "Square root of the number of onsets a second that rise by over {strength} dB",
+        strength=_THRESHOLD_DB,
+    ),
+    ("onset_gap", "log s", "Logarithm of the median time between prominent onsets"),
+    ("onset_unevenness", "0 to 1", "How much successive gaps between prominent onsets differ"),
+    each("pulse_{lag}", "r", "How exactly the onsets repeat after {lag}", lag=_LAGS),
+    each("pulse_{register}", "r", "Clarity of the pulse in the {register}", register=REGISTERS),
     ("pulse_local", "r", "Clarity of the pulse within four seconds, which forgives rubato"),
-    ("pulse_rate", "log 1/s", "The typical rate of the regular onsets"),
+    ("pulse_rate", "log 1/s", "Logarithm of the typical rate of the regular onsets"),
 )
-def onset(sound: Analysis) -> Iterator[Array | float]:
-    curves = sound.onset_strength
-    yield np.log(mean(curves, sound.weights[2:]) + 0.02)
-    yield np.log(percentiles(curves[:, -1], (25, 50, 90, 99)) + 0.02)
-    curves = smoothed(curves, 3) - smoothed(curves, 35)
-    curve = curves[:, -1]
-    tops = np.flatnonzero(curve == frames(np.pad(curve, 3), len(curve), 1).max(axis=0))
-    yield np.sqrt([(curve[tops] > threshold).sum() / sound.seconds for threshold in _THRESHOLDS.values()])
-    gaps = np.diff(tops[curve[tops] > curve.std()]) / FRAME_RATE
-    yield np.log(percentiles(gaps, [50])) if len(gaps) else np.nan
-    yield np.mean(np.abs(np.diff(gaps)) / (gaps[1:] + gaps[:-1])) if len(gaps) > 1 else np.nan
-    edges = np.round(np.array(_LAGS) * FRAME_RATE).astype(int)
-    repeats = _autocorrelation(curves.T, edges[-1])
-    yield np.maximum.reduceat(repeats[-1], edges[:-1])
-    yield repeats[:-1, edges[1] : edges[-2]].max(axis=1)
-    local = _autocorrelation(frames(curve, min(len(curve), 344), 128), edges[-2])
-    yield local[:, edges[0] :].max(axis=1).mean()
-    strength = np.abs(np.fft.rfft(np.nan_to_num(repeats[-1]) * np.hanning(2 * edges[-1])[edges[-1] :], 1024).real) ** 2
-    rates = np.arange(513) * FRAME_RATE / 1024
+def onset(sound: Analysis) -> Values:
+    """The size of the onset strength, the peaks of its novelty curve, and that curve's autocorrelation."""
+    strength, novelty = sound.onset_strength, sound.onset_novelty
+    curve = np.ascontiguousarray(novelty[:, -1])
+    onsets = np.flatnonzero(curve == frames(np.pad(curve, 3), len(curve), 1).max(axis=0))
+    counts = (curve[onsets, None] > list(_THRESHOLD_DB.values())).sum(axis=0)
+    gaps = np.diff(onsets[curve[onsets] > curve.std()]) / FRAME_RATE
+    repeats = autocorrelation(novelty.T, _LAG_FRAMES[-1])
+    local = autocorrelation(frames(curve, min(len(curve), 344), 128), _LAG_FRAMES[-2])
+    return {
+        **named("onset_strength_{curve}", np.log(mean(strength, sound.weights[2:]) + 0.02), curve=_CURVES),
+        **named("onset_strength_p{p}", np.log(percentiles(strength[:, -1], _PERCENTILES) + 0.02), p=_PERCENTILES),
+        **named("onset_rate_{strength}", np.sqrt(counts / sound.seconds), strength=_THRESHOLD_DB),
+        "onset_gap": np.log(percentiles(gaps, [50])[0]) if len(gaps) else np.nan,
+        "onset_unevenness": np.mean(np.abs(np.diff(gaps)) / (gaps[1:] + gaps[:-1])) if len(gaps) > 1 else np.nan,
+        **named("pulse_{lag}", np.maximum.reduceat(repeats[-1], _LAG_FRAMES[:-1]), lag=_LAGS),
+        **named("pulse_{register}", repeats[:-1, _LAG_FRAMES[1] : _LAG_FRAMES[-2]].max(axis=1), register=REGISTERS),
+        "pulse_local": local[:, _LAG_FRAMES[0] :].max(axis=1).mean(),
+        "pulse_rate": _log_pulse_rate(repeats[-1]),
+    }
+
+
+def _log_pulse_rate(repeats: Array) -> Array:
+    """The centroid, on a logarithmic scale, of an autocorrelation's spectrum from 0.7 to 14 Hz."""
+    tapered = np.nan_to_num(repeats) * np.hanning(2 * len(repeats))[len(repeats) :]
+    strength, rates = np.fft.rfft(tapered, 1024).real ** 2, np.fft.rfftfreq(1024, 1 / FRAME_RATE)
     musical = (rates > 0.7) & (rates < 14)
-    yield ratio(strength[musical] @ np.log(rates[musical]), strength[musical].sum())
-
-
-def _autocorrelation(curves: Array, lags: int) -> Array:
-    """Of each row, from lag 0, where it is 1."""
-    size = 1 << int(curves.shape[1] + lags).bit_length()
-    repeats = np.fft.irfft(np.abs(np.fft.rfft(curves, size)) ** 2)[:, :lags]
-    return ratio(repeats, repeats[:, :1])
+    return ratio(strength[musical] @ np.log(rates[musical]), strength[musical].sum())
 
 
 DESCRIPTORS = [attack, modulation, texture, onset]
