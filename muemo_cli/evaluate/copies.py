@@ -18,10 +18,11 @@ _AGREEING = 0.2
 """Two data sets' namesakes are the same recordings if this share of them are each other's nearest."""
 
 
-def copies(table: pa.Table, ids: Array, x: Array) -> tuple[Array, Array]:
+def copies(table: pa.Table, ids: Array, x: Array, y: Array) -> tuple[Array, Array]:
     """Two numbers for each row: one that it shares with its namesakes, and one with those and its near-duplicates.
 
-    `ids` number the recordings from 0. A recording is compared by the mean of its rows of features `x`.
+    `ids` number the recordings from 0. A recording is compared by the mean of its rows of features `x`, and
+    of labels `y`.
     """
     first = np.unique(ids, return_index=True)[1]
     means, recordings = x[first] if len(first) == len(x) else group_means(x, ids), table.take(first)
@@ -29,13 +30,14 @@ def copies(table: pa.Table, ids: Array, x: Array) -> tuple[Array, Array]:
     members = [np.flatnonzero(origins == origin) for origin in range(origins.max() + 1)]
     own = np.arange(len(first))
     same = connected(own, *(_namesakes(key, members, means) for key in names), shared=True)
-    alike = [near_duplicates(means)]
+    labels = group_means(y, ids)
+    alike = [near_duplicates(means, labels)]
     if sum(len(rows) >= _FEWEST_TO_SCALE for rows in members) > 1:
         # A codec, a synthesiser or a short window shifts a whole data set, so each is also scaled by itself.
         scores = np.empty(means.shape, np.float32)
         for rows in members:
             scores[rows] = AsinhScaler.fit(means[rows]).transform(means[rows])
-        alike.append(near_duplicates(scores))
+        alike.append(near_duplicates(scores, labels))
     return same[ids], connected(same, *alike)[ids]
 
 

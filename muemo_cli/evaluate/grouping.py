@@ -64,10 +64,10 @@ def codes(table: pa.Table, name: str, *, exact: bool = False) -> Array:
     return np.array([numbers.get(cell, -1) for cell in cells], dtype=int)
 
 
-def grouping(table: pa.Table, asked: Sequence[str], x: Array | None = None, *, needed: bool = True) -> Grouping:
-    """The groups of a table's rows, whose features are `x`: by the `asked` columns, or else by the usual rule.
+def grouping(table: pa.Table, asked: Sequence[str], y: Array, x: Array | None = None) -> Grouping:
+    """The groups of a table's rows, by the `asked` columns or else by the usual rule.
 
-    Rows that are all one recording are an error if groups are `needed`.
+    `y` are their labels. With features `x` to learn from, rows that are all one recording are an error.
     """
     name, listener = (_first(table, names) for names in (ID_HEADERS, LISTENER_HEADERS))
     if not name and "start" in table.column_names:
@@ -76,7 +76,7 @@ def grouping(table: pa.Table, asked: Sequence[str], x: Array | None = None, *, n
     ids = np.where(ids < 0, ids.max() + np.cumsum(ids < 0), ids)
     keys = [codes(table, key) for key in (listener, find_column(table, "trial")) if key]
     recordings = np.unique(np.column_stack([ids, *keys]), axis=0, return_inverse=True)[1].ravel()
-    same, alike = copies(table, ids, np.empty((len(ids), 0)) if x is None else x)
+    same, alike = copies(table, ids, np.empty((len(ids), 0)) if x is None else x, y)
     heard_once = recordings.max() == ids.max()
     if not heard_once:  # sittings that hold the same excerpts are alike, and yet no copies
         alike = same
@@ -94,7 +94,7 @@ def grouping(table: pa.Table, asked: Sequence[str], x: Array | None = None, *, n
             ties[_COPIES] = alike
     else:
         factors, ties = _usual_factors(table, name, listener, recordings, same, alike)
-    if not factors and needed:
+    if not factors and x is not None:
         raise MuemoError("all the rows are from one recording, so none can be held out; use several recordings")
     factors = factors or [_Factor(same, ["recording"])]
     named = [column for factor in factors for column in factor.columns] + list(ties)

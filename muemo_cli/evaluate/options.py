@@ -191,13 +191,13 @@ class Timing(Delay):
     """How ratings that change through time are learnt."""
 
     context: str | float | Sequence[float] = option(
-        "4,12", "SECONDS", "For ratings through time, the spans of the running means; or none.", kind=str
+        "8,24", "SECONDS", "For ratings through time, the spans of the running means; or none.", kind=str
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if len(self.spans) > MOST_SPANS or not all(0 < span < math.inf for span in self.spans):
-            raise UsageError(f"--context takes none, or up to {MOST_SPANS} spans in seconds, such as 4,12")
+            raise UsageError(f"--context takes none, or up to {MOST_SPANS} spans in seconds, such as 8,24")
 
     @property
     def spans(self) -> list[float]:

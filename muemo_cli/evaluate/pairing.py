@@ -178,7 +178,7 @@ def _predictions(
         outputs, names = outputs[:, np.isin(names, common)], common
     repeats = codes(table, "repeat") if "repeat" in table.column_names else np.zeros(len(y), dtype=int)
     rows = _rows_of_first_repeat(table, repeats)
-    groups = grouping(table, split_names(pairing.group), needed=False)
+    groups = grouping(table, split_names(pairing.group), y)
     guess = np.broadcast_to(y.mean(axis=0), y.shape)
     return Predictions(labels, truth.task, names, table, groups, y, rows, repeats, outputs, guess, False)
 

@@ -192,8 +192,8 @@ def _problem(
     alike = np.flatnonzero((np.abs(pearson(measured[::step], y[::step], fewest=11)) > 0.9999).any(axis=1))
     if copies := [names[index] for index in alike]:
         log.warning("%s is all but a copy of a target; leave it out if it was made from the labels", listing(copies, 3))
-    groups = grouping(table, asked, measured)
     within = ListenerScaling.of(recipe.steps, names)
+    groups = grouping(table, asked, y, measured)
     data = Training(
         x,
         y,

@@ -157,7 +157,7 @@ def _through_time(own: Predictions, resampling: Resampling) -> Row:
     if not (defined := np.isfinite(correlations)).any():
         return {}
     of_recordings = replace(resampling, factors=[factor[first[defined]] for factor in resampling.factors])
-    flat = metrics.recording_means(true, recordings)
+    flat = metrics.recording_means(true, recordings)[recordings]
     scores = {
         "r_within": correlations[defined].mean(),
         "ccc": metrics.concordance(true, predicted),

@@ -16,8 +16,12 @@ _NEIGHBOUR = 8
 """Which neighbour sets the scale. A recording with more different copies than this is taken for a kind of music."""
 _SURE_RATIO = 0.6
 """With the `emotion` set, this finds other codecs and long crops, and under 1% of unrelated clips."""
-_LIKELY_RATIO = 0.75
-"""This finds most crops of a few seconds too, and about 6% of unrelated clips."""
+_LIKELY_RATIO = 0.7
+"""This finds most crops of a few seconds too, and about 3% of unrelated clips."""
+_RATED_ALIKE = 3
+"""Any of so many nearest rows is a near-duplicate if it has the very same ratings."""
+_COINCIDENCE = 0.03
+"""That holds only if two rows are less likely than this to have the same ratings by chance."""
 _CHANCE = 0.01
 """Where rows vary in few ways, the sure ratio is lowered until this is the chance of a false match: for each row or,
 if there are few features, in the whole table."""
@@ -80,14 +84,20 @@ class Heard:
         return known
 
 
-def near_duplicates(x: Array) -> Array:
-    """A number for each row that it shares with its near-duplicates, and with a few rows that are merely much alike."""
+def near_duplicates(x: Array, y: Array) -> Array:
+    """A number for each row that it shares with its near-duplicates, and with a few rows that are merely much alike.
+
+    `y` holds the rows' labels.
+    """
     if (found := _survey(x)) is None:
         return np.arange(len(x))
     heard, places, neighbours, distances = found
     reach = np.maximum(_LIKELY_RATIO * distances[:, -1], heard.reach) if len(heard.columns) >= _WIDE else heard.reach
-    near = np.where(distances < reach[:, None], neighbours, -1)
-    return connected(np.arange(len(near)), *near.T, shared=True)[places]
+    near, labels = distances < reach[:, None], np.empty(len(reach), dtype=int)
+    labels[places] = _distinct(y.astype(np.float32))[1]
+    if np.sum(np.square(np.bincount(labels) / len(labels))) < _COINCIDENCE:
+        near[:, : _RATED_ALIKE + 1] |= labels[neighbours[:, : _RATED_ALIKE + 1]] == labels[:, None]
+    return connected(np.arange(len(near)), *np.where(near, neighbours, -1).T, shared=True)[places]
 
 
 def _survey(x: Array) -> tuple[Heard, Array, Array, Array] | None:

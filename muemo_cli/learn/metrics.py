@@ -47,10 +47,11 @@ def concordance(true: Array, predicted: Array) -> float:
 
 
 def recording_means(values: Array, recordings: Array) -> Array:
-    """For each row, the mean of its recording's rows. `recordings` are numbered from 0, with no gaps."""
-    sums = np.zeros((recordings.max() + 1, *values.shape[1:]))
-    np.add.at(sums, recordings, values)
-    return (sums.T / np.bincount(recordings)).T[recordings]
+    """The mean of each recording's rows. `recordings` are numbered from 0, with no gaps."""
+    from scipy.sparse import csr_array
+
+    shares = (1 / np.bincount(recordings)[recordings]).astype(values.dtype)
+    return np.asarray(csr_array((shares, (recordings, np.arange(len(recordings))))) @ values)
 
 
 def within_correlations(true: Array, predicted: Array, recordings: Array) -> Array:

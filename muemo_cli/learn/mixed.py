@@ -20,13 +20,17 @@ from muemo_cli.learn.metrics import recording_means
 from muemo_cli.learn.scaler import AsinhScaler
 from muemo_cli.learn.training import Training
 
-_DEMEANING = (0.0, 0.5, 0.8)
-"""The parts of a recording's mean to try taking away. With 0, this is plain ridge regression."""
-_PENALTIES = 10.0 ** np.arange(-2, 3.1, 0.5)
-"""For each feature."""
-_HESITATIONS = (0.0, 0.15, 0.3)
+_DEMEANING = (0.3, 0.65, 0.85)
+"""The parts of a recording's mean to try taking away. With 0, this would be plain ridge regression."""
+_PENALTIES = np.geomspace(0.003, 1, 6)
+"""For each feature, where each recording has a weight of 1."""
+_GAINS = (0.25, 3.0)
+"""The least and most by which outputs are stretched, to undo the shrinking of the differences between recordings."""
+_HESITATIONS = (0.0, 0.25)
 _SETTLING_SECONDS = 8.0
 """Listeners take about this long to reach a steady rating."""
+_WITHIN_WEIGHT = 4.0
+"""In tuning, r within recordings counts this many times as much as R², since it varies far less between settings."""
 _TUNING_FOLDS = 3
 
 
@@ -46,61 +50,72 @@ class Settling:
 
 
 def fit_mixed(data: Training, *, seed: int = 0, alpha: float | None = None) -> Ridge | Settling:
-    """Tune each rating on inner folds, for the largest sum of R² and the mean r within recordings."""
-    scaler = AsinhScaler.fit(data.x)
-    z, y = scaler.transform(data.x), data.y
+    """Tune each rating on inner folds, for both R² and the mean r within recordings."""
+    scaler, centre = AsinhScaler.fit(data.x), data.y.mean(axis=0)
+    spread = np.where(np.ptp(data.y, axis=0) > 0, data.y.std(axis=0), 1)
+    z, y = scaler.transform(data.x), (data.y - centre) / spread
     recordings = np.arange(len(y)) if data.recordings is None else np.unique(data.recordings, return_inverse=True)[1]
     clock = next((index for index, name in enumerate(data.features) if name.endswith(ELAPSED)), None)
     elapsed = np.full(len(y), np.inf) if clock is None else data.x[:, clock]
-    penalties = _PENALTIES * z.shape[1] if alpha is None else np.array([alpha])
-    demeanings = _DEMEANING if len(y) > recordings.max() + 1 else _DEMEANING[:1]
-    unseen = np.zeros((len(demeanings), len(penalties), *y.shape))
-    splits = inner_splits(data, seed, _TUNING_FOLDS)
-    for split in splits:
-        fits = _fits(z[split.train], y[split.train], recordings[split.train], demeanings, penalties)
-        for outputs, (weights, offsets) in zip(unseen, fits, strict=True):
-            outputs[:, split.test] = z[split.test] @ weights + offsets[:, None]
-    centre, settings = y.mean(axis=0), list(product(range(len(demeanings)), range(len(penalties)), _HESITATIONS))
-    merits = [_merit(y, _settled(unseen[d, p], centre, h, elapsed), recordings) for d, p, h in settings]
-    best = [settings[index] if splits else (0, len(penalties) // 2, 0.0) for index in np.argmax(merits, axis=0)]
-    chosen = sorted({demeaning for demeaning, _, _ in best})
-    final = dict(zip(chosen, _fits(z, y, recordings, [demeanings[d] for d in chosen], penalties), strict=True))
-    weights = np.column_stack([final[d][0][p, :, output] for output, (d, p, _) in enumerate(best)])
-    offsets = np.array([final[d][1][p, output] for output, (d, p, _) in enumerate(best)])
-    ridge = Ridge(scaler, weights, offsets)
-    return ridge if clock is None else Settling(ridge, clock, centre, np.array([h for _, _, h in best]))
+    penalties = _PENALTIES * z.shape[1] if alpha is None else [alpha]
+    grid = list(product(_DEMEANING if len(y) > recordings.max() + 1 else [0.0], penalties))
+    scatter, unseen = _Scatter(z, y, recordings), np.zeros((len(grid), *y.shape))
+    for split in inner_splits(data, seed, _TUNING_FOLDS):
+        for outputs, (weights, offsets) in zip(unseen, scatter.fits(grid, split.train), strict=True):
+            outputs[split.test] = z[split.test] @ weights + offsets
+    gains = np.nan_to_num(ratio((unseen * y).sum(axis=1), (unseen**2).sum(axis=1)), nan=1).clip(*_GAINS)
+    trials = list(product(range(len(grid)), _HESITATIONS))
+    merits = [_merit(y, _settled(gains[at] * unseen[at], 0, slow, elapsed), recordings) for at, slow in trials]
+    places, hesitations = zip(*(trials[index] for index in np.argmax(merits, axis=0)), strict=True)
+    chosen = sorted(set(places))
+    final = dict(zip(chosen, scatter.fits([grid[at] for at in chosen], np.arange(len(y))), strict=True))
+    stretch = spread * gains[places, range(len(places))]
+    weights = np.column_stack([final[at][0][:, output] for output, at in enumerate(places)])
+    offsets = np.array([final[at][1][output] for output, at in enumerate(places)])
+    ridge = Ridge(scaler, stretch * weights, centre + stretch * offsets)
+    return ridge if clock is None else Settling(ridge, clock, centre, np.array(hesitations))
 
 
-def _fits(
-    z: Array, y: Array, recordings: Array, demeanings: Sequence[float], penalties: Array
-) -> Iterator[tuple[Array, Array]]:
-    """For each demeaning, penalties by features by outputs of weights, and penalties by outputs of offsets."""
-    _, first, recordings, sizes = np.unique(recordings, return_index=True, return_inverse=True, return_counts=True)
-    both = np.hstack([z, y - y.mean(axis=0)], dtype=np.float32)
-    means = recording_means(both, recordings)[first]
-    grand = means.mean(axis=0)
-    both -= means[recordings]
-    both *= np.sqrt(sizes.mean() / sizes)[recordings, None]
-    within, between = both.T @ both, sizes.mean() * (means - grand).T @ (means - grand)
-    width = z.shape[1]
-    for demeaning in demeanings:
-        scatter = within + (1 - demeaning) ** 2 * between
-        values, vectors = np.linalg.eigh(scatter[:width, :width].astype(np.float32))
-        rotated = vectors.T @ scatter[:width, width:]
-        weights = vectors @ (rotated / (np.maximum(values, 0)[:, None] + penalties[:, None, None]))
-        yield weights, y.mean(axis=0) + grand[width:] - grand[:width] @ weights
+class _Scatter:
+    """The sums of products of features and ratings, within recordings and between them."""
+
+    def __init__(self, z: Array, y: Array, recordings: Array) -> None:
+        both = np.hstack([z, y], dtype=np.float32)
+        self.width, self.recordings = z.shape[1], recordings
+        self.means = recording_means(both, recordings).astype(np.float32)
+        both -= self.means[recordings]
+        both /= np.sqrt(np.bincount(recordings))[recordings, None]
+        self.deviations, self.within = both, both.T @ both
+
+    def fits(self, grid: Sequence[tuple[float, float]], rows: Array) -> Iterator[tuple[Array, Array]]:
+        """For each demeaning and penalty, the weights and offsets that some whole recordings' `rows` give."""
+        from scipy.linalg import LinAlgError, cho_factor, cho_solve
+
+        others, width = np.delete(self.deviations, rows, axis=0), self.width
+        means = self.means[np.unique(self.recordings[rows])]
+        grand = means.mean(axis=0)
+        within, between = self.within - others.T @ others, (means - grand).T @ (means - grand)
+        for demeaning, penalty in grid:
+            scatter = within[:width] + np.float32((1 - demeaning) ** 2) * between[:width]
+            scatter[range(width), range(width)] += penalty
+            square, right = scatter[:, :width], scatter[:, width:]
+            try:
+                weights = cho_solve(cho_factor(square, check_finite=False), right, check_finite=False)
+            except LinAlgError:  # a penalty below the rounding errors
+                weights = np.linalg.lstsq(square, right, rcond=None)[0]
+            yield weights, grand[width:] - grand[:width] @ weights
 
 
-def _settled(outputs: Array, centre: Array, hesitation: Array | float, elapsed: Array) -> Array:
+def _settled(outputs: Array, centre: Array | float, hesitation: Array | float, elapsed: Array) -> Array:
     unsettled = np.nan_to_num(np.exp(-np.maximum(elapsed, 0) / _SETTLING_SECONDS))[:, None]
     return outputs - hesitation * unsettled * (outputs - centre)
 
 
 def _merit(y: Array, outputs: Array, recordings: Array) -> Array:
-    """For each rating, R² plus the mean r within recordings."""
+    """For each rating, R² plus a multiple of the mean r within recordings."""
     merits = 1 - ratio(((y - outputs) ** 2).mean(axis=0), y.var(axis=0))
     for index, pair in enumerate(zip(y.T, outputs.T, strict=True)):
-        a, b = (own - (np.bincount(recordings, own) / np.bincount(recordings))[recordings] for own in pair)
+        a, b = (own - recording_means(own, recordings)[recordings] for own in pair)
         products, squares_a, squares_b = (np.bincount(recordings, own) for own in (a * b, a * a, b * b))
-        merits[index] += np.nan_to_num(ratio(products, np.sqrt(squares_a * squares_b))).mean()
+        merits[index] += _WITHIN_WEIGHT * np.nan_to_num(ratio(products, np.sqrt(squares_a * squares_b))).mean()
     return np.nan_to_num(merits)
