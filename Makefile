@@ -26,8 +26,9 @@ docs: install
 	$(BIN)/python -m docs.make_reference
 
 # The next three need MUEMO_DATA: see docs/data.md.
-model: install fluidsynth
-	$(BIN)/python -m training.bundled "$(MUEMO_DATA)"
+model: $(VENV)/.with-cnn fluidsynth
+	rm -rf build/training
+	$(BIN)/python -m training "$(MUEMO_DATA)"
 
 bench: $(VENV)/.with-peers fluidsynth
 	$(BIN)/python -m benchmarks $(ONLY)

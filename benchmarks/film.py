@@ -1,88 +1,27 @@
-"""`classify-film --timeline`: where its boundaries fall on reels of known clips, and its cost on a 5.1 film."""
+"""`classify-film` on a 5.1 film, and searches of a large library."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import av
 import numpy as np
+import pyarrow as pa
 import soxr
 
-from benchmarks.harness import MUEMO, command_cost, data_folder, print_table
-from muemo_cli import read_table
+import muemo_cli
+from benchmarks.harness import MUEMO, best_seconds, command_cost, data_folder, print_table
 from muemo_cli.arrays import Array
 from muemo_cli.features.audio.emotion.analysis import RATE
-from muemo_cli.features.audio.tape import Tape
-from muemo_cli.film.emotions import RATINGS, shares
-from muemo_cli.film.judge import Judge
-from muemo_cli.film.timeline import passages
-from muemo_cli.tables.columns import numbers
-from training.bundled import fold_models
-from training.corpus import samples_of
+from muemo_cli.tables.columns import set_column
+from training.recordings import samples_of
 
-NEAR = 4.0
-CONTRAST = 0.5
-"""Neighbours contrast if this much of the shares that listeners' ratings give them differs."""
 FILM_RATE, LOOP_SECONDS, LOOPS = 48_000, 240, 30
-
-
-def contrasting_order(rated: Array, rng: np.random.Generator) -> list[int]:
-    """A random order of rows of shares in which neighbours contrast. A few rows may be left over."""
-    left = rng.permutation(len(rated)).tolist()
-    order = [left.pop()]
-    while fitting := [row for row in left if np.abs(rated[row] - rated[order[-1]]).sum() / 2 >= CONTRAST]:
-        order.append(fitting[0])
-        left.remove(fitting[0])
-    return order
-
-
-def reel(clips: Sequence[Array], *, blended: bool) -> tuple[Array, Array]:
-    """The clips end to end, and the times of the joins.
-
-    `blended` hides the joins: each clip loses its first and last second, where it fades, gets the same level as the
-    others, and is crossfaded with the next for a second.
-    """
-    overlap = RATE * blended
-    if blended:
-        rise = np.sin(np.linspace(0, np.pi / 2, RATE, dtype=np.float32))
-        clips = [clip[RATE:-RATE] * (0.05 / clip.std()) for clip in clips]
-        clips = [np.concatenate([clip[:RATE] * rise, clip[RATE:-RATE], clip[-RATE:] * rise[::-1]]) for clip in clips]
-    starts = np.cumsum([0, *(len(clip) - overlap for clip in clips)])
-    samples = np.zeros(starts[-1] + overlap, np.float32)
-    for start, clip in zip(starts, clips, strict=False):
-        samples[start : start + len(clip)] += clip
-    return samples, (starts[1:-1] + overlap / 2) / RATE
-
-
-def fold_reels(data: Path, seed: int) -> Iterator[tuple[bool, Array, Array, Judge]]:
-    """Each fold's clips as a plain and a blended reel, with the joins and a model that has not heard them."""
-    table = read_table(data / "soundtracks/ratings.csv")
-    rated = shares({name: numbers(table, name) for name in RATINGS})
-    folds, rng = numbers(table, "fold"), np.random.default_rng(seed)
-    for fold, model in fold_models(data):
-        rows = np.flatnonzero(folds == fold)
-        names = table["id"].take(rows[contrasting_order(rated[rows], rng)]).to_pylist()
-        clips = [samples_of(data / f"soundtracks/audio/{name}.mp3") for name in names]
-        for blended in (False, True):
-            yield blended, *reel(clips, blended=blended), Judge(model)
-
-
-def boundaries(data: Path) -> None:
-    """How many boundaries lie at a join, and how many joins are found."""
-    misses: dict[tuple[str, str], tuple[list[float], list[float]]] = {}
-    for blended, samples, joins, judge in fold_reels(data, seed=0):
-        for heard, thorough in (("whole", np.inf), ("by excerpt", 0)):
-            starts = [passage.start for passage in passages(Tape([samples], RATE), judge, thorough=thorough)[1:]]
-            apart = np.abs(np.subtract.outer(starts, joins))
-            found, joined = misses.setdefault(("levelled, crossfaded" if blended else "end to end", heard), ([], []))
-            found.extend(apart.min(axis=1))
-            joined.extend(apart.min(axis=0))
-    rows = [
-        (*case, len(joined), len(found), *(f"{np.mean(np.array(errors) <= NEAR):.1%}" for errors in (found, joined)))
-        for case, (found, joined) in misses.items()
-    ]
-    header = ("clips", "stretches heard", "joins", "boundaries", "boundaries within 4 s of a join", "joins found")
-    print_table("Passage boundaries on out-of-fold reels", header, rows)
+SEARCHES = {
+    "words": {"find": "tense but hopeful, not scary"},
+    "words and a condition": {"find": "gloomy", "where": "duration < 60 and bpm > 100"},
+    "an id": {"like": "track-17"},
+}
 
 
 def write_film(path: Path, music: Array, codec: str) -> None:
@@ -122,11 +61,23 @@ def speed(data: Path) -> None:
     print_table("Timeline of two hours of 5.1 at 48 kHz, one core", header, rows)
 
 
-def main() -> None:
-    """Print both tables."""
-    boundaries(data_folder())
-    speed(data_folder())
+def search(data: Path) -> None:
+    """Libraries made by repeating the rows of MUSIFEAST."""
+    heard, rows = muemo_cli.classify_film(data / "musifeast/audio"), []
+    example = {"a file": {"like": next((data / "soundtracks/audio").iterdir())}}
+    for size in (5_000, 50_000):
+        table = heard.take(np.arange(size) % heard.num_rows)
+        table = set_column(table, "id", pa.array([f"track-{row}" for row in range(size)]))
+        with tempfile.TemporaryDirectory() as folder:
+            muemo_cli.write_table(table, path := f"{folder}/library.parquet")
+            for name, options in (SEARCHES | example).items():
+                line = f"{MUEMO} classify-film {path}" + "".join(f" --{k} '{v}'" for k, v in options.items())
+                best, whole = (command_cost(line + more, repeats=3).wall for more in (" --top 20", ""))
+                call = best_seconds(partial(muemo_cli.classify_film, path, top=20, **options))
+                rows.append((f"{size:,}", name, best, whole, call))
+    print_table("Searching a library, s", ("tracks", "by", "shell, top 20", "shell, all as CSV", "Python"), rows)
 
 
 if __name__ == "__main__":
-    main()
+    speed(data_folder())
+    search(data_folder())

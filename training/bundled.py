@@ -1,6 +1,5 @@
-"""Builds the bundled model: `python -m training.bundled DATA_FOLDER`. docs/model-card.md describes the result."""
+"""The bundled model's recipe. docs/model-card.md describes the result."""
 
-import sys
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
@@ -12,12 +11,10 @@ import numpy as np
 from muemo_cli.arrays import Array
 from muemo_cli.features.audio.job import job
 from muemo_cli.features.audio.sets.emotion import SET
-from muemo_cli.film.bundled import MODEL_PATH
-from muemo_cli.film.emotions import EMOTIONS, RATINGS, RULE_PATH
+from muemo_cli.film.emotions import RATINGS
 from muemo_cli.learn.duplicates import Heard
 from muemo_cli.learn.experts import Denoiser, Experts
 from muemo_cli.learn.model import Head, Model, Target
-from muemo_cli.learn.model_file import save_model
 from muemo_cli.learn.scaler import AsinhScaler
 from training import corpus, kernels, labels, networks, stacking
 from training.kernels import FILM, HANDOVER, MUSIFEAST, SETS, Clips
@@ -31,8 +28,6 @@ class Built(NamedTuple):
     model: Model
     rule: Array
     """The weights for `film.emotions.shares`."""
-    aucs: dict[str, float]
-    """Of every candidate word, on the folds inside the model's training rows."""
 
 
 def clips_of(data: Path, scaler: AsinhScaler, codec: Array) -> tuple[Clips, Array]:
@@ -73,7 +68,9 @@ def front_end(data: Path, without_fold: int) -> Denoiser:
     return networks.fit_denoiser(data, without_fold, guard, codec, lambda x: scaled(x, scaler, codec), importance)
 
 
-def build(data: Path, without_fold: int = 0, without_sets: Collection[str] = ()) -> Built:
+def build(
+    data: Path, without_fold: int = 0, without_sets: Collection[str] = (), words: Collection[str] = labels.WORDS
+) -> Built:
     """The bundled model or, for testing, one that has not heard a fold, or the labels of some sets."""
     denoiser = front_end(data, without_fold)
     clips, as_is = clips_of(data, denoiser.guard.scaler, denoiser.codec)
@@ -89,14 +86,13 @@ def build(data: Path, without_fold: int = 0, without_sets: Collection[str] = ())
     held_out = [(clips.folds == fold) for fold in np.unique(clips.folds)]
     outputs = np.vstack([np.hstack(experts(clips.take(~held)).raw(as_is[held])[1][:-1]) for held in held_out])
     outputs = outputs[np.argsort(np.concatenate([np.flatnonzero(held) for held in held_out]))]
-    film, other, gate, words = np.hsplit(outputs, np.cumsum([len(RATINGS), len(RATINGS), 1]))
+    film, other, gate, tags = np.hsplit(outputs, np.cumsum([len(RATINGS), len(RATINGS), 1]))
     whole = experts(clips)
     whole = replace(whole, variances=stacking.variances(clips, film, other))
     ratings, spreads = whole.blended(film, other, gate)
     rated = np.isin(clips.sets, (FILM, MUSIFEAST))
     below, above = np.nanquantile(((clips.ratings - ratings) / spreads)[rated], [0.05, 0.95], axis=0)
-    word_weights, aucs = stacking.word_weights(clips, ratings, words)
-    shipped = np.array(aucs) >= stacking.LEAST_AUC
+    word_weights, shipped = stacking.word_weights(clips, ratings, tags), np.isin(labels.WORDS, list(words))
     whole = replace(whole, word_weights=word_weights[:, shipped].copy())
 
     targets = [Target(name, *RATINGS[name], below[index], above[index]) for index, name in enumerate(RATINGS)]
@@ -109,16 +105,4 @@ def build(data: Path, without_fold: int = 0, without_sets: Collection[str] = ())
     model = Model(
         features, [Head(targets, whole, extras)], denoiser.guard, {"audio": job([]).settings}, about, heard=heard
     )
-    return Built(model, stacking.share_rule(clips, ratings), dict(zip(labels.WORDS, aucs, strict=True)))
-
-
-def main(data: Path) -> None:
-    """Write the model and the rule into the package."""
-    built = build(data)
-    save_model(built.model, MODEL_PATH)
-    rows = [[name, *(f"{weight:.3f}" for weight in row)] for name, row in zip(EMOTIONS, built.rule.T, strict=True)]
-    RULE_PATH.write_text("".join("\t".join(row) + "\n" for row in [["emotion", "constant", *RATINGS], *rows]))
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    return Built(model, stacking.share_rule(clips, ratings))

@@ -51,10 +51,10 @@ class Recipe(NamedTuple):
 
 
 _FILM_EXPERT = Recipe((0.1, 0.2, 1, 0.5, 1), (4, 1, 1, 1, 0), (1, 0, 0, 0, 0), 0.5, 0.8, 0.45)
-_DIMENSION = Recipe((0.4, 0.15, 1, 0.5, 1), (1, 2, 2, 2, 0), (0, 1, 1, 1, 1), 0.65)
-_CATEGORY = Recipe((0.2, 1, 0.7, 0.25, 1), (1, 0, 3, 2, 0), (0, 0, 0.45, 0.55, 0), 0.85, 0.88)
+_DIMENSION = Recipe((0.4, 0.15, 1, 0.5, 0.3), (1, 2, 2, 2, 0), (0, 1, 1, 1, 1), 0.65)
+_CATEGORY = Recipe((0.2, 1, 0.7, 0.25, 0.15), (1, 0, 3, 2, 0), (0, 0, 0.45, 0.55, 0), 0.85, 0.88)
 _OTHER_EXPERT = dict.fromkeys(RATINGS, _CATEGORY) | {"valence": _DIMENSION, "energy": _DIMENSION}
-_GATE = Recipe((0.07, 0.07, 0.4, 0.13, 0.2), (1, 1, 0, 1, 1), narrowness=0.6)
+_GATE = Recipe((0.07, 0.07, 0.4, 0.13, 0.07), (1, 1, 0, 1, 1), narrowness=0.6)
 _WORDS = Recipe((1, 1, 1, 1, 1), (0, 0, 1, 0, 0))
 _STYLE = Recipe((0.5, 0.5, 0.15, 0.5, 0.5), (1, 1, 1, 1, 1), narrowness=0.4)
 
@@ -100,6 +100,9 @@ def _fit(
     related = np.full((len(SETS), len(SETS)), recipe.among_songs)
     related[FILM] = related[:, FILM] = recipe.with_film
     np.fill_diagonal(related, 1)
+    # A part of their own would absorb all that sets the traditional songs apart, and none of it would be heard.
+    twin = EMOTIFY if present[EMOTIFY] else FOUR_Q
+    related[NHS, twin] = related[twin, NHS] = 1
     voices = np.array(recipe.speaks_for) * present
     offset = y[voices[sets] > 0].mean(axis=0) if mean is None else np.array([mean])
     lengths = np.square(z) @ relevance

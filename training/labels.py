@@ -123,10 +123,15 @@ def ratings(corpus: Corpus) -> Array:
         }
     else:
         exciting, happy, pleasant = matrix(labels, ["exciting", "happy", "pleasant"]).T
+        # These are lullabies, and songs for love, dancing and healing: however raw the voice, few mean to threaten.
         known = {
             "valence": _placed(happy + pleasant, 4.5, 0.6),
             "energy": _placed(exciting, 3.6, 0.9),
+            "tension": _placed(exciting - pleasant, 3.0, 0.6),
+            **dict.fromkeys(("anger", "fear"), _placed(exciting - pleasant, 1.3, 0.1)),
             "happy": _placed(happy, 3.0, 1.0),
+            "sad": _placed(-happy, 2.8, 0.9),
+            "tender": _placed(pleasant - 1.5 * exciting, 3.3, 0.9),
         }
     return np.column_stack([known.get(name, np.full(labels.num_rows, np.nan)) for name in RATINGS])
 
@@ -146,6 +151,7 @@ def shares(corpus: Corpus) -> Array:
     """Clips by `EMOTIONS`, summing to 1; NaN for a set that names no emotions."""
     if corpus.name == "4q":
         counts = _tag_counts(corpus)
+        counts["sad"] += 0.4  # the quadrant's own name, which its songs' tags take for granted
         return _normalised({name: (counts[name] + 0.15) ** 0.5 for name in EMOTIONS}, firsts(corpus))
     if corpus.name == "emotify":
         felt = _felt(corpus)
@@ -163,14 +169,13 @@ def shares(corpus: Corpus) -> Array:
         return _normalised(strengths)
     if corpus.name != "soundtracks":
         return np.full((corpus.labels.num_rows, len(EMOTIONS)), np.nan)
-    strengths = _rated_strengths(ratings(corpus))
-    return (_normalised(strengths) + _normalised(strengths, firsts(corpus))) / 2
+    return (rated_shares(ratings(corpus)) + rated_shares(ratings(corpus), firsts(corpus))) / 2
 
 
-def _rated_strengths(rated: Array) -> dict[str, Array]:
-    """How strongly listeners' eight ratings speak for each emotion."""
+def rated_shares(rated: Array, allowed: Array | bool = True) -> Array:
+    """The shares that rows of the eight ratings stand for, by the meaning of the words."""
     valence, energy, tension, anger, fear, happy, sad, tender = ((rated - 1) / 6).clip(0.01, 1).T
-    return {
+    strengths = {
         "aggressive": anger * (0.5 + energy),
         "calm": (1 - tension) * (1 - energy) * (1 - 0.6 * sad),
         "depressive": 1.8 * sad * (1 - valence),
@@ -181,6 +186,7 @@ def _rated_strengths(rated: Array) -> dict[str, Array]:
         "sad": sad * (0.3 + valence),
         "scary": 0.9 * fear,
     }
+    return _normalised(strengths, allowed)
 
 
 def styles(corpus: Corpus) -> Array:

@@ -4,22 +4,24 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 
 from muemo_cli.arrays import Array
 from muemo_cli.film.emotions import EMOTIONS, NEUTRAL
 from training.kernels import FILM, MUSIFEAST, Clips
+from training.labels import rated_shares
 
-LEAST_AUC = 0.70
-_SHARE_WEIGHTS = np.array([1.0, 0, 1.0, 0.3, 0])
-_FIRST_WEIGHTS = np.array([4.0, 0, 2.0, 0.6, 0])
+_SHARE_WEIGHTS = np.array([1.5, 0, 1.0, 0.3, 0])
+_FIRST_WEIGHTS = np.array([8.0, 0, 2.5, 1.5, 0])
 """How much a clip of each set counts for its shares, and for what comes first."""
-_LISTENERS_WEIGHT = 0.2
-"""The rule also serves tables of listeners' own ratings, so it sees those of the film clips too."""
+_PROFILES, _PROFILE_SPREAD, _PROFILE_WEIGHT = 2000, 1.25, 0.1
+"""The rule also serves listeners' own ratings, which go together less than predicted ones do. So it is shown the
+clips' ratings with noise added, and the shares that those mean."""
 _BALANCE = 0.9
 """At 1 every emotion would count the same in all, however rare it is among the labels."""
 _SHARPNESS = 6.0
 """Shares raised to this power stand in for "comes first", which has no gradient."""
+_KERNEL_GAIN = 4
+"""A word's own kernel is penalised less than each of the ratings."""
 
 
 def share_rule(clips: Clips, ratings: Array) -> Array:
@@ -27,11 +29,12 @@ def share_rule(clips: Clips, ratings: Array) -> Array:
 
     Without the reward, an emotion that has its quadrant to itself beats two that split a likelier quadrant.
     """
-    labelled, film = np.isfinite(clips.shares[:, 0]), clips.sets == FILM
-    x = np.vstack([ratings[labelled], clips.ratings[film]]) - NEUTRAL
+    labelled, rng = np.isfinite(clips.shares[:, 0]), np.random.default_rng(0)
+    profiles = rng.normal(rng.choice(ratings, _PROFILES), _PROFILE_SPREAD).clip(1, 7)
+    x = np.vstack([ratings[labelled], profiles]) - NEUTRAL
     x = np.column_stack([np.ones(len(x)), x])
     sets = clips.sets[labelled]
-    counts = np.vstack([clips.shares[labelled] * _SHARE_WEIGHTS[sets, None], clips.shares[film] * _LISTENERS_WEIGHT])
+    counts = np.vstack([clips.shares[labelled] * _SHARE_WEIGHTS[sets, None], rated_shares(profiles) * _PROFILE_WEIGHT])
     counts *= (counts.mean() / counts.mean(axis=0)) ** _BALANCE
     fitting, rewards = clips.firsts[labelled], _FIRST_WEIGHTS[sets, None]
 
@@ -50,28 +53,19 @@ def share_rule(clips: Clips, ratings: Array) -> Array:
     return found.x.reshape(x.shape[1], len(EMOTIONS))
 
 
-def word_weights(clips: Clips, ratings: Array, words: Array) -> tuple[Array, list[float]]:
-    """For each word, a logistic regression on the ratings and its own kernel output; and that one's held-out AUC.
+def word_weights(clips: Clips, ratings: Array, words: Array) -> Array:
+    """For each word, a logistic regression on the ratings and its own kernel output.
 
     Songs with and without the word count the same, so a score over a half means that the word fits.
     """
     tagged = np.isfinite(clips.words[:, 0])
     weights = np.zeros((1 + ratings.shape[1] + words.shape[1], words.shape[1]))
-    aucs = []
     for index, has in enumerate(clips.words[tagged].T):
-        x, folds = np.column_stack([ratings[tagged], 4 * words[tagged, index]]), clips.folds[tagged]
-        odds = np.empty(len(x))
-        for fold in np.unique(folds):
-            odds[folds == fold] = _logistic(x[folds != fold], has[folds != fold]).decision_function(x[folds == fold])
-        aucs.append(float(roc_auc_score(has, odds)))
-        fitted = _logistic(x, has)
+        x = np.column_stack([ratings[tagged], _KERNEL_GAIN * words[tagged, index]])
+        fitted = LogisticRegression(C=0.003, class_weight="balanced", solver="newton-cholesky").fit(x, has)
         weights[: x.shape[1], index] = [fitted.intercept_[0], *fitted.coef_[0, :-1]]
-        weights[x.shape[1] + index, index] = 4 * fitted.coef_[0, -1]
-    return weights, aucs
-
-
-def _logistic(x: Array, has: Array) -> LogisticRegression:
-    return LogisticRegression(C=0.003, class_weight="balanced", solver="newton-cholesky").fit(x, has)
+        weights[x.shape[1] + index, index] = _KERNEL_GAIN * fitted.coef_[0, -1]
+    return weights
 
 
 def variances(clips: Clips, film: Array, other: Array) -> Array:

@@ -10,6 +10,7 @@ from muemo_cli.errors import UsageError
 from muemo_cli.features.options import Cuts
 from muemo_cli.film.bundled import chosen_model
 from muemo_cli.film.options import Listening, Search
+from muemo_cli.film.results import without_features
 from muemo_cli.film.scoring import Scorer
 from muemo_cli.film.soundtrack import Fragment, tell_of_streams
 from muemo_cli.film.timing import Timing
@@ -50,7 +51,7 @@ def classify_film(
     model = None if choice.model is None else chosen_model(choice.model)
     scorer = Scorer(model, fragment, listening.stream, listening.keep_centre)
 
-    given = given_table(inputs)
+    given = given_table(inputs, keep=without_features if search.ranks and model is None else None)
     paths = [] if is_table(inputs) else as_paths(inputs)
     sources = audible_sources(inputs, batch) if given is None else []
     if files.named():

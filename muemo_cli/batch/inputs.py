@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
@@ -45,8 +45,10 @@ def as_paths(inputs: Media) -> list[Path]:
     return [Path(one) for _, one in _listed(inputs) if isinstance(one, str | os.PathLike)]
 
 
-def given_table(inputs: Media | TableLike) -> pa.Table | None:
-    """The table that `inputs` is or names; None if they are media."""
+def given_table(
+    inputs: Media | TableLike, *, keep: Callable[[pa.Schema], Sequence[str]] | None = None
+) -> pa.Table | None:
+    """The table that `inputs` is or names; None if they are media. `keep` is as for `read_table`."""
     if is_table(inputs):
         return read_table(inputs)
     paths = as_paths(inputs)
@@ -54,7 +56,7 @@ def given_table(inputs: Media | TableLike) -> pa.Table | None:
         return None
     if len(_listed(inputs)) > 1:
         raise UsageError("give either one table or media files; `muemo merge` joins tables")
-    return read_table(paths[0])
+    return read_table(paths[0], keep=keep)
 
 
 def audible_sources(inputs: Media, options: BatchOptions) -> list[Source]:

@@ -24,7 +24,7 @@ from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import matrix
 from muemo_cli.tables.times import parse_time
 
-SOUND_REACH = 1.0
+SOUND_REACH = 0.4
 """The squared distance between two sounds at which their match has fallen to 1/e."""
 _PART = re.compile(r"(.+)@([\d:.,]+)-([\d:.,]*)", re.DOTALL)
 
@@ -101,13 +101,17 @@ class Example:
         return mean(values, np.nan_to_num(lengths * np.ones(len(values)), nan=1))
 
     def _match(self, table: pa.Table, rows: pa.Table) -> Array:
-        """The squared Bhattacharyya coefficient of the shares, times a Gaussian of the distance between the sounds."""
-        match = np.minimum((np.sqrt(matrix(table, SHARES)) @ np.sqrt(self._centre(rows, SHARES))) ** 2, 1)
         sounds = [name for name in rows.column_names if name.startswith(SOUND) and name in table.column_names]
         if not sounds:
             log.info("ranking by emotion alone; a library that the bundled model saved as Parquet has the sound too")
-            return match
-        return match * np.exp(-np.square(matrix(table, sounds) - self._centre(rows, sounds)).sum(axis=1) / SOUND_REACH)
+        centre = self._centre(rows, [*SHARES, *sounds])
+        return similarity(matrix(table, SHARES), centre[: len(SHARES)], matrix(table, sounds), centre[len(SHARES) :])
+
+
+def similarity(shares: Array, wanted_shares: Array, sounds: Array, wanted_sound: Array) -> Array:
+    """The squared Bhattacharyya coefficient of the shares, times a Gaussian of the distance between the sounds."""
+    emotion = np.minimum((np.sqrt(shares) @ np.sqrt(wanted_shares)) ** 2, 1)
+    return emotion * np.exp(-np.square(sounds - wanted_sound).sum(axis=1) / SOUND_REACH)
 
 
 def _fragment(part: re.Match[str]) -> Fragment:

@@ -22,7 +22,7 @@ from muemo_cli.tables.rows import Extractor, Rows, Source
 PARTS_DIFFER = "its parts differ sharply: see --timeline"
 FROM_SIDE = f"{OVER_MUSIC}, which was judged by left minus right"
 
-SHARP_DISTANCE, LEAST_PART = 0.55, 0.2
+SHARP_DISTANCE, LEAST_PART = 0.45, 0.2
 """Parts differ sharply if this much of their emotion does, or only one is music, and each is that much of the whole."""
 
 

@@ -14,7 +14,7 @@ NOT_MUSIC, TOO_SHORT = "unfamiliar: speech, noise or effects", "too short to jud
 
 MAX_PAUSE = 5.0
 """A silence up to this long is part of the dialogue or noise on both its sides."""
-MIN_EVIDENCE = 4.7
+MIN_EVIDENCE = 3.2
 """A boundary in music needs this product of the share of emotion that changes, the edge, and its sides' seconds."""
 _LONG_SECONDS = 30
 

@@ -9,7 +9,7 @@ from muemo_cli.arrays import Array
 from muemo_cli.film.emotions import EMOTIONS, RATINGS, SHARES
 from muemo_cli.film.targets import film_targets, nine_shares
 from muemo_cli.film.timing import TIMECODES
-from muemo_cli.film.vocabulary import MOOD, tag_columns
+from muemo_cli.film.vocabulary import MOOD, estimated_moods, tag_columns
 from muemo_cli.kinds import PREFIXES
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, float_column, matrix, numbers
@@ -44,7 +44,7 @@ def film_table(rated: pa.Table, targets: Sequence[str] = (), *, also: Sequence[s
     columns |= _top_three(nine) | dict(zip(SHARES, map(float_column, nine.T), strict=True))
     columns |= {name: float_column(values[name]) for name in RATINGS if name in values}
     if moods := {name: values[name] for name in scores if name.startswith(MOOD)}:
-        columns["moods"] = _moods(moods)
+        columns["moods"] = _moods(_in_keeping(moods, values))
     tags = tag_columns(present)
     carried = [*dict.fromkeys(target for target, _ in tags.values()), *tags, *DESCRIPTIONS]
     columns |= {name: rated[name] for name in carried if name in present}
@@ -64,6 +64,14 @@ def _top_three(nine: Array) -> dict[str, pa.Array]:
         for kind, words in kinds.items()
         for rank in range(3)
     }
+
+
+def _in_keeping(scores: dict[str, Array], values: dict[str, Array]) -> dict[str, Array]:
+    """With 0 for the words that the ratings speak against, so that a joyful song is never called gloomy."""
+    if not all(name in values for name in RATINGS):
+        return scores
+    expected = estimated_moods(np.column_stack([values[name] for name in RATINGS]))
+    return {name: own * (expected.get(name, own) > 0.5) for name, own in scores.items()}
 
 
 def _moods(scores: dict[str, Array]) -> pa.Array:

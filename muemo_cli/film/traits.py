@@ -15,7 +15,7 @@ from muemo_cli.film.bundled import bundled_experts, bundled_model
 from muemo_cli.film.emotions import rule
 
 MOST_WORDS = 3
-CLEAR_SCORE = 0.5
+CLEAR_SCORE = 0.4
 """In standard deviations of the training clips."""
 _LEAST_EFFECT = 0.15
 """Of the strongest trait's."""
@@ -39,7 +39,7 @@ TRAITS = (
         r"chord_(share_)?minor(_.*)?|degree_3|above_bass_3_.*",
     ),
     Trait("soft attacks", "hard attacks", r"attack_.*_rise|onset_strength_.*|onset_rate_strong|flux_.*"),
-    Trait("free time", "steady beat", r"pulse_(?!rate).*|regularity_.*"),
+    Trait("weak beat", "steady beat", r"pulse_(?!rate).*|regularity_.*"),
     Trait("dark tone", "bright tone", r"(centroid|brightness|sharpness)_mean|band_(2830|4150|5940)hz_(mean|peak)"),
     Trait(
         "pure tones",
@@ -54,7 +54,7 @@ TRAITS = (
         r"(interval|chord|chord_share)_(semitone|tritone)(_.*)?|(treble|struck.*|harmony)_(semitones|tritones).*",
         r"quality_(diatonic|triadic)_.*|chord_clarity_mean",
     ),
-    Trait("no clear key", "clear key", r".*key_clarity.*|key_stability|(treble|struck.*|harmony)_diatonic.*"),
+    Trait("vague tonality", "clear tonality", r".*key_clarity.*|key_stability|(treble|struck.*|harmony)_diatonic.*"),
     Trait("thin texture", "dense texture", r"fullness_.*|(density|partials|polyphony|width)_mean"),
     Trait(
         "low register", "high register", r"register_(low|centre|high)_mean|register_octave[56]", r"register_octave[12]"
@@ -101,4 +101,4 @@ def contradicted(bpm: float | None, key: str | None) -> set[str]:
     words = {"minor" if key.endswith("major") else "major"} if key else set()
     if bpm and not 90 <= bpm <= 115:
         words.add("slow" if bpm > 115 else "fast")
-    return words | ({"free time"} if bpm else set())
+    return words

@@ -53,7 +53,7 @@ def _built_in() -> dict[str, Meaning]:
     """Where one word is several things, an emotion comes before a rating, and that before a mood."""
     columns = {name.removeprefix(MOOD): name for name in mood_columns()} | {name: name for name in RATINGS}
     columns |= {name: f"share_{name}" for name in EMOTIONS}
-    words: dict[str, Meaning] = {"fast": (Part("bpm"),), "slow": (Part("bpm", inverted=True),)}
+    words: dict[str, Meaning] = {"fast": (Part("bpm"),), "slow": (Part("bpm", True),), "sadness": (Part("sad"),)}
     for line in Path(__file__).with_name("synonyms.tsv").read_text(encoding="utf-8").splitlines()[1:]:
         means, synonyms = line.split("\t")
         meaning = tuple(Part(columns[name], bool(negation)) for negation, name in re.findall(r"(not )?(\w+)", means))
@@ -64,6 +64,12 @@ def _built_in() -> dict[str, Meaning]:
 def vocabulary(columns: Collection[str] = ()) -> dict[str, Meaning]:
     """Every word. A user's own tags, if `columns` has them, come before muemo's words."""
     return _built_in() | {spelt(tag): (Part(name),) for name, (_, tag) in tag_columns(columns).items()}
+
+
+def estimated_moods(ratings: Array) -> dict[str, Array]:
+    """Each of the `mood_columns`, as far as rows of the eight ratings tell it."""
+    constants, *weights = bundled_experts().word_weights[: 1 + len(RATINGS)]
+    return dict(zip(mood_columns(), sigmoid(constants + ratings @ weights).T, strict=True))
 
 
 def can_score(table: pa.Table, column: str) -> bool:
@@ -77,8 +83,7 @@ def column_scores(table: pa.Table, column: str) -> Array:
     if not can_score(table, column):
         raise MuemoError(f"the table has no column '{column}' to search by; classify the recordings again")
     if column not in table.column_names:
-        weights = bundled_experts().word_weights[: 1 + len(RATINGS), mood_columns().index(column)]
-        return sigmoid(weights[0] + matrix(table, list(RATINGS)) @ weights[1:])
+        return estimated_moods(matrix(table, list(RATINGS)))[column]
     values = numbers(table, column)
     if column == "bpm":  # music with no beat is not fast
         beatless = np.isnan(values) & np.isfinite(numbers(table, "share_calm"))

@@ -40,6 +40,18 @@ def test_eight_ratings_go_through_the_rule(trained, library):
     np.testing.assert_allclose(np.column_stack([table[name] for name in SHARES]), expected)
 
 
+def test_a_model_of_tags_goes_beside_the_bundled_emotions(trained, library, reel):
+    model = trained(scene=("Night drive", "Car chase"))
+    found, plain = classify_film(library, model=model, find="car chase", jobs=1), classify_film(library, jobs=1)
+    assert found.select(["id", "scene"]).to_pydict() == {
+        "id": ["lively", "gentle"],
+        "scene": ["Car chase", "Night drive"],
+    }
+    assert found["emotion_1"].to_pylist() == plain["emotion_1"].to_pylist()[::-1]
+    assert classify_film(plain, model=model, find="not car chase")["id"].to_pylist() == ["gentle", "lively"]
+    assert classify_film(reel, model=model, timeline=True)["scene"].to_pylist() == ["Car chase", None, "Night drive"]
+
+
 def test_other_targets_and_other_scales_are_refused(trained, library):
     with pytest.raises(UsageError, match=r"predicts valence; .* nine shares"):
         classify_film(library, model=trained(valence=(2.0, 6.0)))

@@ -68,6 +68,11 @@ def test_merging_smooths_over_a_blip_and_pauses_but_keeps_a_real_change():
     assert found[0].values[8] == pytest.approx(0.05 + 0.4 * 5 / 45)
 
 
+def test_a_passage_ends_where_the_feeling_changes_though_the_first_emotion_stays():
+    joyful, fierce = (0.5 * np.eye(9)[3] + 0.5 * np.eye(9)[other] * 0.9 for other in (5, 0))
+    assert len(merged([Passage(0, 30, MUSIC, 0, joyful, joyful), Passage(30, 60, MUSIC, 0.8, fierce, fierce)])) == 2
+
+
 @pytest.mark.parametrize("gain", [1, 0.1])
 def test_two_cues_end_to_end(tmp_path, cues, alone, gain):
     lively, gentle, rate = cues

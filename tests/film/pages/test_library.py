@@ -62,7 +62,7 @@ def test_words_rank_and_names_filter(page):
     assert found("exciting")[0][0] == "Là-bas"  # its second emotion
     assert found("scary")[0][:2] == [NAME, "Là-bas"]
     assert found("Scary but not sad")[0][0] == NAME
-    assert page.locator("#rows td[data-heading=match]").first.text_content() == "80%"
+    assert page.locator("#rows td[data-heading=match]").first.text_content() == "64%"  # 0.8 × (1 - 0.2)
     for query in ("la-bas ", " LÀ bas", "bjork", "la\u0300-bas"):
         assert found(query) == (["Là-bas"], "1 of 704 tracks")
     assert found("filler")[1] == "700 of 704 tracks"
@@ -141,3 +141,17 @@ def test_several_reels_keep_their_timecodes(tmp_path, visit):
     page = visit(tmp_path / "a.html")
     assert page.locator("td[data-heading=in]").all_text_contents() == [row["timecode_in"] for row in rows]
     assert page.locator("td[data-heading=out]").all_text_contents() == [row["timecode_out"] for row in rows]
+
+
+def test_the_page_ranks_as_find_does(library, tmp_path, visit):
+    table = classify_film(library, report=tmp_path / "a.html", jobs=1)
+    page = visit(tmp_path / "a.html")
+    for query in (
+        "tense but hopeful, not scary",
+        "sad, calm, sorrow",
+        "laid back or upbeat",
+        "slow, not too sad or dark",
+    ):
+        page.fill("#filter", query)
+        found = classify_film(table, find=query).sort_by("id")
+        assert page.evaluate("data.rows.map((row) => row.found)") == pytest.approx(found["match"].to_pylist(), abs=5e-3)
