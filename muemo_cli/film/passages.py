@@ -14,9 +14,10 @@ NOT_MUSIC, TOO_SHORT = "unfamiliar: speech, noise or effects", "too short to jud
 
 MAX_PAUSE = 5.0
 """A silence up to this long is part of the dialogue or noise on both its sides."""
-MIN_EVIDENCE = 3.2
+MIN_EVIDENCE = 2.0
 """A boundary in music needs this product of the share of emotion that changes, the edge, and its sides' seconds."""
-_LONG_SECONDS = 30
+_SHORT_SECONDS, _LONG_SECONDS = 4.5, 30
+"""Only the seconds between these count: the emotions of a few seconds are mostly noise."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def merged(parts: Sequence[Passage]) -> list[Passage]:
 def _evidence(one: Passage, other: Passage) -> float:
     if one.shares is None or other.shares is None:
         return 0.0 if one.kind == other.kind else np.inf
-    seconds = min(2 / (1 / one.seconds + 1 / other.seconds), _LONG_SECONDS)
+    seconds = min(2 / (1 / one.seconds + 1 / other.seconds), _LONG_SECONDS) - _SHORT_SECONDS
     return float(share_distance(one.shares, other.shares)) * other.edge * seconds
 
 

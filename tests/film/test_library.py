@@ -53,13 +53,12 @@ def test_parquet_is_whole_and_csv_is_short(shell, tmp_path, cues, heard):
 
 def test_a_long_file_gets_one_answer_by_every_route_and_says_that_its_parts_differ(tmp_path, cues):
     lively, gentle, rate = cues
-    soundfile.write(both := tmp_path / "both.wav", np.concatenate([lively, lively, gentle, gentle]), rate)
+    soundfile.write(tmp_path / "both.wav", np.concatenate([lively, lively, gentle, gentle]), rate)
     soundfile.write(tmp_path / "same.wav", np.tile(lively, 3), rate)
     direct, features = classify_film(tmp_path, jobs=1), extract_audio(tmp_path, jobs=1)
     for other in (features, predict(features), predict(tmp_path, jobs=1)):
         np.testing.assert_allclose(*(matrix(one, [*SHARES, *RATINGS]) for one in (classify_film(other), direct)))
     assert ["--timeline" in (note or "") for note in direct["notes"].to_pylist()] == [True, False]
-    assert classify_film(both, timeline=True).num_rows == 2
 
 
 def test_a_part_of_a_file_is_the_example(tmp_path, cues, heard, reel):

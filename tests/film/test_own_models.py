@@ -42,7 +42,10 @@ def test_eight_ratings_go_through_the_rule(trained, library):
 
 def test_a_model_of_tags_goes_beside_the_bundled_emotions(trained, library, reel):
     model = trained(scene=("Night drive", "Car chase"))
-    found, plain = classify_film(library, model=model, find="car chase", jobs=1), classify_film(library, jobs=1)
+    found, plain = (
+        classify_film(library, model=model, find="car chase", window=16, jobs=1),
+        classify_film(library, jobs=1),
+    )
     assert found.select(["id", "scene"]).to_pydict() == {
         "id": ["lively", "gentle"],
         "scene": ["Car chase", "Night drive"],

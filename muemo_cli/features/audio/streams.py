@@ -53,7 +53,8 @@ def _title(stream: av.AudioStream) -> str:
     return stream.metadata.get("title") or stream.metadata.get("name") or ""
 
 
-def _mono_form(stream: av.AudioStream) -> tuple[str, int, str | None] | None:
+def _mono_form(stream: av.AudioStream) -> tuple[object, ...] | None:
     """What the channels of one mix have in common; None unless the stream is mono."""
     codec = stream.codec_context
-    return (codec.name, codec.sample_rate, stream.language) if codec and codec.channels == 1 else None
+    seconds = round((stream.duration or 0) * (stream.time_base or 0))
+    return (codec.name, codec.sample_rate, stream.language, seconds) if codec and codec.channels == 1 else None
