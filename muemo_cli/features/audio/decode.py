@@ -1,5 +1,6 @@
 """Opening the sound of audio and video files: one stream, or the mono streams or files that are one mix."""
 
+import errno
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,6 +23,7 @@ _FORMATS = "wav,w64,flac,aiff,caf,au,wv,mp3,ogg,mov,aac,asf,ac3,eac3,matroska,av
 _OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
 # Large packets make WAV quick to read, but FFmpeg searches the first 32 of a 16-bit file for a disguised codec.
 _OPTIONS |= {"max_size": "131072", "max_probe_packets": "1"}
+_UNDECODABLE = "its sound cannot be decoded: it is damaged, cut off or copy-protected; copy or export it again"
 
 
 class Recording:
@@ -60,15 +62,26 @@ def open_container(path: Path) -> Iterator[av.container.InputContainer]:
         raise MuemoError("the file is empty" if path.is_file() else "it is a pipe or device; save the audio as a file")
     if is_cut_off(path):
         raise MuemoError(CUT_OFF)
+    container = None
     try:
         with av.open(f"file:{path}", options=_OPTIONS) as container:
             yield container
     except av.FFmpegError as error:
-        if isinstance(error, OSError) and error.errno != 5:  # several demuxers report damage as an I/O error
+        if isinstance(error, OSError) and error.errno != errno.EIO:  # several demuxers report damage as an I/O error
             raise MuemoError(f"it cannot be read: {error.strerror}") from error
-        raise MuemoError(
-            "it is not audio that can be decoded: it is damaged, cut off, or another kind of file"
-        ) from error
+        raise MuemoError(_why_unopened(path, error) if container is None else _UNDECODABLE) from error
+
+
+def _why_unopened(path: Path, error: av.FFmpegError) -> str:
+    with path.open("rb") as file:
+        head = file.read(256)
+    if head.startswith(b"MThd"):
+        return "it is not audio but a MIDI file; give it the extension .mid"
+    if head.isascii() and b"\0" not in head:
+        return "it is not audio but text, as a playlist or a failed download is; name or fetch the recording itself"
+    if error.errno == errno.EINVAL:  # FFmpeg knows the format, but it is not among `_FORMATS`
+        return "it is not audio in a format that muemo reads; if it has sound, convert it to WAV or FLAC"
+    return "it is not audio, or its header is damaged; if it is a recording, copy or export it again"
 
 
 @contextmanager

@@ -363,3 +363,22 @@ def test_bad_files_get_reasons_and_the_rest_are_done(shell, tmp_path):
     assert errors.pop("good") == ""
     assert {name: reasons[name] in error or error for name, error in errors.items()} == dict.fromkeys(reasons, True)
     assert all(line.startswith("muemo: ") for line in done.stderr.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("page.mp3", b"<!DOCTYPE html><html>Not found</html>", "not audio but text"),
+        ("score.wav", b"MThd\0\0\0\6\0\0\0\1\1\xe0", "MIDI file"),
+        ("blank.wav", bytes(50_000), "header is damaged"),
+        ("whole.ts", None, "convert it"),
+    ],
+    ids=["text", "MIDI", "zeros", "another format"],
+)
+def test_a_refusal_names_the_real_cause(tmp_path, name, content, cause):
+    if content:
+        (tmp_path / name).write_bytes(content)
+    else:
+        write_media(tmp_path / name, Track(np.atleast_2d(tone()), 44100, "mp2"))
+    with pytest.raises(MuemoError, match=cause), open_recording(tmp_path / name):
+        pass
