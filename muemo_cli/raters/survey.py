@@ -57,7 +57,8 @@ class Survey:
 def answer_column(responses: Responses, target: Names | None) -> str | None:
     """The column of categorical answers, if this is a survey. An `emotion` that is fixed for each item describes it."""
     table = responses.table
-    named = [need_column(table, name) for name in split_names(target)] or [first_column(table, EMOTION_HEADERS)]
+    named: list[str | None] = [need_column(table, name) for name in split_names(target)]
+    named = named or [first_column(table, EMOTION_HEADERS)]
     if len(named) > 1 or named[0] is None or holds_numbers(table[named[0]]):
         return None
     numeric = set(numeric_columns(table)) - {responses.item, responses.rater}

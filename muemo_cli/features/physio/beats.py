@@ -36,6 +36,7 @@ _TEMPLATE_BEATS = 60
 _CLEAR_CORRELATION, _CLEAR_STRENGTH = 0.85, 0.2
 """A lone upstroke with this shape and strength is a beat, whenever it comes."""
 _QRS_HALF_SECONDS = 0.06
+"""A normal QRS complex lasts no more than twice this."""
 _QRS_HZ = 6.5
 """The mean frequency of a QRS complex is above this, and that of a T wave below."""
 _QUIET_LINE = 1 / 6
@@ -52,6 +53,8 @@ _STRICTNESS, _INERTIA = 2.5, 3.0
 _TALLEST = 1.3
 """Heights are cut here before the period is sought, so that one jolt does not decide it."""
 _NEARLY_AS_HIGH = 0.6
+"""A dicrotic or T wave is mostly weaker than this, so many such peaks between two beats are hum."""
+_NO_BEATS = (np.empty(0), np.empty(0), np.empty(0))
 
 
 class Beats(NamedTuple):
@@ -78,7 +81,7 @@ def pulse_beats(samples: Array, rate: float, band: Band) -> Beats:
     rising = _relative(np.maximum(slope, 0), rate)
     found = find_peaks(rising, height=_WEAKEST_PULSE)[0]
     if len(found) < 3:
-        return Beats(*np.empty((3, 0)), wave, samples, rate)
+        return Beats(*_NO_BEATS, wave, samples, rate)
     strength, positions = rising[found], refine_peaks(slope, found)
     correlation = _template_correlation(slope, positions, _PULSE_SHAPE * rate, strength)
     clear = (correlation > _CLEAR_CORRELATION) & (strength > _CLEAR_STRENGTH)
@@ -96,7 +99,7 @@ def ecg_beats(samples: Array, rate: float, band: Band) -> Beats:
     energy = _relative(np.sqrt(np.maximum(power, 0)), rate)
     found = find_peaks(energy, height=_WEAKEST_QRS)[0]
     if len(found) < 3:
-        return Beats(*np.empty((3, 0)), wave, samples, rate)
+        return Beats(*_NO_BEATS, wave, samples, rate)
     strength, half = energy[found], round(_QRS_HALF_SECONDS * rate)
     complexes = np.clip(found[:, None] + np.arange(-half, half + 1), 1, len(wave) - 2)
     tops = complexes[np.arange(len(complexes)), wave[complexes].argmax(axis=1)]

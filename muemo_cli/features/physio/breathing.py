@@ -19,6 +19,8 @@ _DRIFT = {"mismatch": 0.22, "period": 5.2}
 """Uneven breaths differ from the next by under a fifth of their depth. Drift's peaks differ more, and are slow."""
 _DRIFT_SECONDS = 240.0
 """With cycles so slow, it takes minutes to tell."""
+_ALIKE = 0.9
+"""Breaths mostly correlate with their neighbours by 0.97 or more, and the peaks of drift by about 0.8."""
 
 
 class Breathing(Signal):
@@ -59,7 +61,7 @@ class Breathing(Signal):
         if inside.stop <= inside.start or not self.whole[inside].any() or self._is_noise(span):
             reading.give_up("no breathing stands out from the noise")
             return
-        if self.cycles.are_drift(self.around(span, 60.0), self.around(span, _DRIFT_SECONDS), **_DRIFT):
+        if self._is_drift(span):
             reading.give_up("it drifts with no rhythm of breathing, as a slack belt does")
             return
         whole, intervals = self.whole[inside], self.intervals[inside]
@@ -72,6 +74,13 @@ class Breathing(Signal):
             reading.notes.append(f"clipped for {clipped:.0%} of the epoch, so there is no breath depth")
         else:
             reading.values["breath_depth"] = self.depth[ends][used].mean()
+
+    def _is_drift(self, span: Span) -> bool:
+        """In a recording too short for the cycles' paths to tell, slow peaks must at least look alike."""
+        short, slow = self.intervals.sum() < _DRIFT_SECONDS / 2, self.intervals.mean() > _DRIFT["period"]
+        if short and slow and quick_median(self.correlation) < _ALIKE:
+            return True
+        return self.cycles.are_drift(self.around(span, 60.0), self.around(span, _DRIFT_SECONDS), **_DRIFT)
 
     def _is_noise(self, span: Span) -> bool:
         """True of a faint signal, of hiss, and of peaks that neither look alike nor keep time."""

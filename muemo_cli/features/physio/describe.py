@@ -38,7 +38,7 @@ def describe(path: Path) -> pa.Table | None:
 
 def _table(recording: Recording) -> pa.Table:
     """Times are on the recording's own clock."""
-    roles = {}
+    roles: dict[int, str] = {}
     for role, same in candidates(recording.channels).items():
         roles |= {one.number: role if len(same) == 1 else f"{role} (ambiguous)" for one in same}
     origin = recording.origin

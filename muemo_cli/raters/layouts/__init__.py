@@ -36,7 +36,7 @@ def _by_question(export: Export, columns: RatingsColumns) -> Export:
 
 def _named(export: Export, targets: list[str]) -> Export:
     """A name in --target stands for `NAME.response` or `NAME.keys`, or for a lone scale that has no name."""
-    names, lone = {}, len(targets) == len(export.scales) == 1
+    names, lone = dict[str, str](), len(targets) == len(export.scales) == 1
     for target in (target for target in targets if not find_column(export.table, target)):
         meant = [f"{plain(target)}_response", f"{plain(target)}_keys", *(("rating", "response") if lone else ())]
         names |= {scale: target for scale in export.scales if plain(scale) in meant}

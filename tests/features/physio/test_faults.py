@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
-from benchmarks.physio_accuracy import RATE, ours, windowed_rate
+from benchmarks.physio_accuracy import RATE, dead_share, ours, windowed_rate
 from benchmarks.physio_signals import DRIFTS, drift, heart
 from muemo_cli import extract_physio
 
 
 @pytest.mark.parametrize("role", ["respiration", "ppg", "ecg"])
-def test_drift_is_no_rhythm(role):
+@pytest.mark.parametrize("seconds", [60, 600])
+def test_drift_is_no_rhythm(role, seconds):
     rng = np.random.default_rng(0)
-    rates = np.concatenate([ours(drift(kind, role, 600, RATE, rng), role) for kind in DRIFTS])
-    assert np.isnan(rates).mean() >= 0.9
+    assert np.mean([dead_share(kind, role, seconds, rng) for kind in DRIFTS]) >= 0.9
 
 
 def test_a_belt_that_goes_slack_keeps_its_good_minutes(save):

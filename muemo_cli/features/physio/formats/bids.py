@@ -38,7 +38,7 @@ def read(file: File) -> Recording:
     names = [str(name) for name in about["Columns"]]
     if len(names) > len(body.worded):
         raise MuemoError(f"its .json names {len(names)} Columns, but it has {len(body.worded)}; correct the .json")
-    details = [about[name] if isinstance(about.get(name), dict) else {} for name in names]
+    details: list[dict[str, Any]] = [about[name] if isinstance(about.get(name), dict) else {} for name in names]
     units = [str(own.get("Units", "")) for own in details]
     recording = read_columns(file, body, Header(names, units, about["SamplingFrequency"]))
     for channel in recording.channels:

@@ -38,7 +38,7 @@ def read(file: File) -> Recording:
         names, units or ["ms" if at in times else "" for at in range(len(names))], time=min(times, default=None)
     )
     recording = read_columns(file, body, header)
-    roles = {}
+    roles: dict[int, str] = {}
     for role, endings in _SIGNALS.items():
         best = next(filter(None, (_ending(names, ending) for ending in endings)), [])
         roles |= dict.fromkeys(best, role)

@@ -35,7 +35,7 @@ def read(file: File) -> Recording:
         info, axis = stream["info"], TimeAxis(np.maximum.accumulate(stream["time_stamps"]))
         width = stream["time_series"].shape[1]
         check_size(axis.size, channels=len(channels) + width)
-        described = [*_children(info, "desc", "channels", "channel"), *[{}] * width]
+        described: list[Any] = [*_children(info, "desc", "channels", "channel"), *[{}] * width]
         for at, own in enumerate(described[:width]):
             name = " ".join(dict.fromkeys(filter(None, (_text(info, "name"), _text(own, "label")))))
             samples = partial(_samples, stream["time_series"][:, at], axis)
