@@ -13,6 +13,7 @@ from muemo_cli.features.physio.average import average_participants
 from muemo_cli.features.physio.job import in_registry_order, session_job
 from muemo_cli.features.physio.options import PhysioOptions, PhysioStudy
 from muemo_cli.features.physio.plans import read_personal_labels
+from muemo_cli.features.physio.settings import checked
 from muemo_cli.options import keywords
 from muemo_cli.tables.labels import attach_labels
 from muemo_cli.tables.metadata import with_step
@@ -31,6 +32,7 @@ def extract_physio(
     `{"ppg": "PLETH"}`, `{"ppg": 64, "eda": 4}` and `{"ppg": (0.5, 4)}`.
     """
     physio = study.cutting(physio)
+    checked(physio)  # before any folder is walked
     if (study.average_participants or study.event_locked) and batch.shard:
         raise UsageError("a shard holds only some of the participants; an average needs them all")
     labels = read_personal_labels(labelling)

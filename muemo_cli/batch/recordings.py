@@ -27,7 +27,7 @@ def find_sessions(
     """The recordings that paths and patterns name, or that a table is. The user's own `tables` are not among them."""
     if is_table(inputs):
         return [Session("recording", Path("recording"), "physio", "recording", table=read_table(inputs))]
-    paths = as_paths(inputs)  # type: ignore[arg-type]
+    paths = as_paths(inputs)
     if pattern:
         patterns, paths = [Pattern(path / pattern) for path in paths or [Path()]], []
     else:

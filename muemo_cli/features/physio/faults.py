@@ -1,6 +1,7 @@
 """Stretches of a signal that hold no measurement: gaps, flat lines and clipping."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,9 +34,12 @@ class Stretches:
         """How much of the time from each `start` to its `end` lies in the stretches."""
         if not len(self.starts):
             return np.zeros(np.shape(start))
+        return np.asarray(np.interp(end, *self._running_total) - np.interp(start, *self._running_total))
+
+    @cached_property
+    def _running_total(self) -> tuple[Array, Array]:
         edges = np.column_stack([self.starts, self.ends]).ravel()
-        total = np.repeat(np.r_[0, np.cumsum(self.ends - self.starts)], 2)[1:-1]
-        return np.asarray(np.interp(end, edges, total) - np.interp(start, edges, total))
+        return edges, np.repeat(np.r_[0, np.cumsum(self.ends - self.starts)], 2)[1:-1]
 
     def mask(self, size: int, rate: float) -> Array:
         """Which of `size` samples lie in the stretches."""

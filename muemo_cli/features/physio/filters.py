@@ -1,7 +1,7 @@
 """Zero-phase filters and running statistics. Rates and bands are in Hz."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from scipy import fft, ndimage, signal
@@ -9,10 +9,13 @@ from scipy import fft, ndimage, signal
 from muemo_cli.arrays import Array, moving_mean
 from muemo_cli.features.physio.features import Band
 
+Gain = Callable[[Array], Array]
+"""From frequencies to what a filter multiplies each by."""
+
 _RINGING_PERIODS = 3
 """After this many periods of its lowest edge, a filter's response has fallen a thousandfold."""
-_BLOCK = 2**18
-"""The samples that are convolved at once, so that a long recording is not held several times over."""
+_BLOCK = 2**13
+"""The fewest samples that are transformed at once. More would not stay in the processor's cache."""
 
 
 def band_gain(frequencies: Array, band: Band, *, order: int = 2) -> Array:
@@ -20,36 +23,42 @@ def band_gain(frequencies: Array, band: Band, *, order: int = 2) -> Array:
 
     It is the analogue filter's, so a band means the same at every rate, even one too low to hold all of it.
     """
-    gain = np.abs(signal.freqs(*_butterworth(order, "lowpass"), frequencies / band.high)[1]) ** 2
+    gain = np.abs(signal.freqs(*signal.butter(order, band.high, "lowpass", analog=True), frequencies)[1]) ** 2
     if band.low:
-        gain *= np.abs(signal.freqs(*_butterworth(order, "highpass"), frequencies / band.low)[1]) ** 2
+        gain *= np.abs(signal.freqs(*signal.butter(order, band.low, "highpass", analog=True), frequencies)[1]) ** 2
     return np.asarray(gain)
-
-
-@cache
-def _butterworth(order: int, kind: str) -> tuple[Array, Array]:
-    numerator, denominator = signal.butter(order, 1.0, kind, analog=True)
-    return numerator, denominator
 
 
 def band_pass(samples: Array, rate: float, band: Band, *, order: int = 2) -> Array:
     """The samples within a band, with nothing delayed."""
-    ringing = _RINGING_PERIODS / (band.low or band.high)
-    return filtered(samples, rate, lambda hertz: band_gain(hertz, band, order=order), ringing)
+    return filtered(samples, rate, _butterworth(band, order), _RINGING_PERIODS / (band.low or band.high))
 
 
-def filtered(samples: Array, rate: float, gain: Callable[[Array], Array], ringing: float) -> Array:
-    """The samples, mirrored at their ends, times a real `gain` that rings for no more than `ringing` seconds."""
-    reach = min(len(samples), int(ringing * rate) + 64)
-    size = 2 * fft.next_fast_len(2 * reach, real=True)
-    gains = gain(fft.rfftfreq(size, 1 / rate))
-    kernel = np.roll(fft.irfft(gains), reach)[: 2 * reach + 1].astype(samples.dtype)
-    padded, result = np.pad(samples, reach, mode="reflect"), np.empty_like(samples)
-    step = max(_BLOCK, 8 * reach)
-    for first in range(0, len(samples), step):
-        block = padded[first : first + step + 2 * reach]
+@cache
+def _butterworth(band: Band, order: int) -> Gain:
+    """The same object for the same filter, so that `_gains` knows it again."""
+    return partial(band_gain, band=band, order=order)
+
+
+@lru_cache(maxsize=16)
+def _gains(gain: Gain, size: int, rate: float) -> Array:
+    return gain(fft.rfftfreq(size, 1 / rate))
+
+
+def filtered(samples: Array, rate: float, gain: Gain, ringing: float) -> Array:
+    """The samples, mirrored at their ends, times a real `gain` that rings for no more than `ringing` seconds.
+
+    The work is done in overlapping blocks, so that a long recording is not held several times over.
+    """
+    margin = min(len(samples), int(ringing * rate) + 16)
+    size = 1 << (min(len(samples) + 2 * margin, max(8 * margin, _BLOCK)) - 1).bit_length()
+    gains = _gains(gain, size, rate).astype(samples.dtype, copy=False)
+    padded, result = np.pad(samples, margin, mode="reflect"), np.empty_like(samples)
+    for first in range(0, len(samples), step := size - 2 * margin):
+        block = padded[first : first + size]
         level = block.mean()  # taken out first, so that rounding cannot leak it through a high-pass
-        result[first : first + step] = signal.oaconvolve(block - level, kernel, mode="valid") + level * gains[0]
+        whole = fft.irfft(fft.rfft(block - level, size) * gains, size)
+        result[first : first + step] = whole[margin : len(block) - margin] + level * gains[0]
     return result
 
 

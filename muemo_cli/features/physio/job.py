@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -74,10 +75,10 @@ def in_registry_order(table: pa.Table) -> pa.Table:
     return table.select([next(ordered) if name in present else name for name in table.column_names])
 
 
-def describe(path: Any) -> pa.Table:
-    """The former home of `describe.describe`."""
+def describe(path: Path) -> pa.Table:
+    """A recording's channels and markers."""
     from muemo_cli.features.physio.describe import describe
 
     if (table := describe(path)) is None:
-        raise MuemoError(f"{path}: No such file or directory")
+        raise MuemoError("it is not a recording from a known maker")
     return table

@@ -63,10 +63,8 @@ class PhysioOptions(Cuts):
     )
 
     def __post_init__(self) -> None:
-        from muemo_cli.features.physio.settings import checked
-
         super().__post_init__()
-        events = checked(self).has_events
+        events = self.trigger not in (None, "", [], ()) or self.markers is not None
         if events and self.segments is not None:
             raise UsageError("take the epochs from only one of --segments, --trigger and --markers")
         if self.playlist is not None and not events:
@@ -80,7 +78,7 @@ class PhysioStudy(Options):
     pattern: str | None = option(
         None, "TEXT", "Paths below each folder, such as '{participant}/{signal}/{trial}_{id}.csv'."
     )
-    bars: str | Path | Sequence[str | Path] | None = option(
+    bars: "str | Path | Sequence[Any] | Mapping[str, Any] | None" = option(
         None, "FOLDER", "Give a row for each bar of the stimuli's MIDI files.", kind=Path
     )
     average_participants: bool = option(False, None, "Give one row for each excerpt.")

@@ -26,7 +26,10 @@ def is_fibrillation(intervals: Array) -> bool:
         return False
     least = _NEAREST_REPEAT * quick_median(intervals)
     lags = range(1, _BEATS_IN_A_BREATH + 1)
-    return all(np.mean(np.abs(intervals[lag:] - intervals[:-lag]) > least) > 0.75 for lag in lags)
+    return all(
+        np.count_nonzero(np.abs(intervals[lag:] - intervals[:-lag]) > least) > 0.75 * (len(intervals) - lag)
+        for lag in lags
+    )
 
 
 def is_bigeminy(beats: Array, intervals: Array, wave: Array, rate: float) -> bool:

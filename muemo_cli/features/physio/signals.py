@@ -87,7 +87,7 @@ class Signal:
 
     def intervals_in(self, span: Span, *, overlapping: bool = False) -> slice:
         """The intervals between `events` that lie wholly in a span, or that overlap it."""
-        first, last = np.searchsorted(self.events, span).tolist()
+        first, last = self.events.searchsorted(span).tolist()
         if overlapping:
             return slice(max(first - 1, 0), max(0, min(last, len(self.events) - 1)))
         return slice(first, max(first, last - 1))

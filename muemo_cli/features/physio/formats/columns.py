@@ -25,6 +25,7 @@ from muemo_cli.tables.cells import MISSING_AMONG_NUMBERS
 from muemo_cli.tables.samples import Body, parse_block
 
 MAX_CELLS = 2**30
+_LONGEST_ROW = 2**15
 _EVENT_NAME = re.compile(r"(event|marker|comment|annotation|label|note)s?", re.IGNORECASE)
 
 
@@ -129,10 +130,10 @@ def _parse(
 
 def _ended(block: str, body: Body) -> str:
     """Where every row ends in a separator, some programs leave it off the last."""
-    rest, _, last = block.rstrip("\n").rpartition("\n")
-    before, mark = rest[rest.rfind("\n") + 1 :], body.delimiter
-    if before.endswith(mark) and not last.endswith(mark) and last.count(mark) == len(body.worded) - 2:
-        return f"{rest}\n{last}{mark}\n"
+    rest, _, last = block[-_LONGEST_ROW:].rstrip("\n").rpartition("\n")
+    mark = body.delimiter
+    if rest.endswith(mark) and not last.endswith(mark) and last.count(mark) == len(body.worded) - 2:
+        return block.rstrip("\n") + mark + "\n"
     return block
 
 
