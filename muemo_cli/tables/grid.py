@@ -27,8 +27,8 @@ _DELIMITERS = "\t;|,"
 """Where two fit equally well the earlier wins, since commas may be decimal marks."""
 _HEAD_CHARACTERS = 2**16
 _HEAD_LINES = 200
-_BLOCK_CHARACTERS = 2**20
-_ENCODING_BYTES = 2**20
+_BLOCK_CHARACTERS = 2**22
+_ENCODING_BYTES = 2**16
 _NUMBERS_ONLY = re.compile(r"(?:[-+−\d.,;|\s\"e]|nan?)++", re.IGNORECASE)
 
 
@@ -87,7 +87,7 @@ class Grid:
 def open_grid(source: Path | bytes, *, delimiter: str | None = None, one_column: bool = False) -> Grid:
     """The grid of a text file or workbook, gzipped or not. With `one_column`, `1,5` is a number rather than two.
 
-    A path is streamed, so it may be of any size, and its encoding is judged by its first megabyte.
+    A path is streamed, so it may be of any size, and its encoding is judged by its first 64 kB.
     """
     if isinstance(source, bytes):
         data = start = unpack(source)

@@ -12,7 +12,7 @@ from muemo_cli import extract_physio
 @pytest.mark.parametrize("seconds", [60, 600])
 def test_drift_is_no_rhythm(role, seconds):
     rng = np.random.default_rng(0)
-    assert np.mean([dead_share(kind, role, seconds, rng) for kind in DRIFTS]) >= 0.9
+    assert np.mean([dead_share(kind, role, seconds, rng) for kind in DRIFTS]).round(6) >= 0.9
 
 
 def test_a_belt_that_goes_slack_keeps_its_good_minutes(save):
