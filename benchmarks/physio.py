@@ -1,8 +1,9 @@
-"""`extract-physio` beside NeuroKit2, and on a two-hour recording in each format."""
+"""`extract-physio` beside NeuroKit2, on a two-hour recording in each format, and with --event-locked."""
 
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import edfio
@@ -101,11 +102,30 @@ def two_hours(folder: Path) -> None:
     print_table("Two hours, five channels, 2 kHz", ["format", "file MB", "seconds", "CPU seconds", "peak MB"], rows)
 
 
+def event_locked(folder: Path) -> None:
+    """Recordings of ten minutes at 100 Hz, with 30 events in each."""
+    rng, time = np.random.default_rng(0), np.arange(60_000) / 100
+    signals = {"PPG": heart("sinus", 600, 100, rng)[1], "EDA": 5 + np.sin(time / 9), "Zyg": rng.normal(0, 0.01, 60_000)}
+    table = pa.table({name: samples.round(4) for name, samples in signals.items()})
+    table = table.append_column("Code", pa.array((time % 20 > 10) * (1 + time // 20 % 3)))
+    options = {"rate": 100, "trigger": "Code", "duration": 6, "baseline": 2, "jobs": 1}
+    flags, rows = " ".join(f"--{name} {value}" for name, value in options.items()), []
+    for people in (6, 60):
+        (study := folder / f"study{people}").mkdir()
+        for person in range(people):
+            csv.write_csv(table, study / f"p{person}.csv")
+        cost = command_cost(f"{MUEMO} extract-physio {study} {flags} --event-locked", one_core=True)
+        inside = best_seconds(partial(muemo_cli.extract_physio, study, event_locked=True, **options), repeats=1)
+        rows.append([people, cost.wall, inside, round(cost.megabytes)])
+    print_table("Event-locked averages, one core", ["participants", "shell s", "Python s", "peak MB"], rows)
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         beside_neurokit(Path(folder))
         two_hours(Path(folder))
+        event_locked(Path(folder))
 
 
 if __name__ == "__main__":

@@ -109,5 +109,5 @@ def _spans(segments: list[Span] | None, rated: Span, cuts: Cuts) -> Iterator[Spa
     for start, end in [(0.0, length)] if segments is None else segments:
         limit = min(end, length) + 1e-3
         endless = windows(cuts.window, cuts.hop, start=start) if cuts.window else ()
-        fitting = takewhile(lambda span, limit=limit: span[1] <= limit, endless)  # type: ignore[misc]
-        yield from [span for span in fitting if span[1] > first] or [(start, end)]
+        fitting = list(takewhile(lambda span, limit=limit: span[1] <= limit, endless))  # type: ignore[misc]
+        yield from [span for span in fitting if span[1] > first] or [(first if fitting and first < end else start, end)]

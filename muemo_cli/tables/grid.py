@@ -132,6 +132,7 @@ def _delimiter(lines: list[str], one_column: bool) -> str:
     if agreement[best] <= 0.5 or best == ",":
         words = [word for line in sample for word in line.split()]
         spaced = _agreement(sample, SPACES) > 0.5 and not any(word.strip(",") != word for word in words[-2:])
+        spaced = spaced and 2 * sum(word.endswith(",") for word in words) < len(words)
         if spaced and 2 * sum(map(is_number, words)) > len(words):
             return SPACES
     if best == "," and sample is numeric and not any(map(is_word, numeric)):

@@ -275,6 +275,11 @@ def test_pmemos_samples_are_not_raters(saved):
     }
 
 
+def test_a_trace_too_short_for_a_window_says_where_it_lies(saved):
+    path = saved([["musicId", "frameTime", "valence"], *([1, time, 2] for time in np.arange(15, 19, 0.5))])
+    assert windows(path, "valence") == [("1", 15, 2)]
+
+
 def test_samples_under_an_unknown_header_are_not_raters_either(saved):
     path = saved([["id", "bar_no", "valence"], *([clip, bar, clip] for clip in CLIPS for bar in range(8))])
     with pytest.raises(MuemoError, match="'bar_no' rises"):

@@ -54,6 +54,8 @@ class TimeColumn(NamedTuple):
 
     def axis(self, rate: float | None) -> "TimeAxis | None":
         """None if it has no unit and steps of 1 or more, which may be ms or sample numbers, unless `rate` tells."""
+        if np.isnan(np.diff(self.times[:1000])).all():
+            raise MuemoError(f"its time column, {self.label}, is empty; add --channel time=none and --rate HZ")
         first = float(np.nanmedian(self.times[:1000]))
         unix = (unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if _UNIX_SECONDS[0] < first * unit < _UNIX_SECONDS[1])
         if unit := self.unit or next(unix, None):

@@ -9,7 +9,7 @@ import pyarrow as pa
 from muemo_cli.errors import MuemoError
 from muemo_cli.messages import count, log
 from muemo_cli.raters.coding import RATER_HEADERS, item_column, numeric_columns
-from muemo_cli.raters.layouts.export import Export, without_own_columns
+from muemo_cli.raters.layouts.export import Export, NoAnswers, without_own_columns
 from muemo_cli.raters.long_form import lengthened, matching, stacked
 from muemo_cli.raters.options import RatingsColumns
 from muemo_cli.tables.arrow import arrow_array
@@ -36,6 +36,8 @@ def read(table: pa.Table, path: Path | None, columns: RatingsColumns) -> Export 
         if not all(real):
             log.warning("leaving out %s marked as a preview, a test or spam", count(real.count(False), "response"))
             table = table.filter(arrow_array(real))
+    if not table.num_rows:
+        raise NoAnswers("this Qualtrics file has no responses, besides any previews")
     table = without_own_columns(table, _OWN, columns)
     if (
         not columns.rater_column

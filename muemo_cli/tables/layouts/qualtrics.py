@@ -19,13 +19,13 @@ _LEGACY_COLUMNS = 10
 def read(grid: Grid) -> pa.Table | None:
     head = [row for row in grid.head if any(row)][:3]
     legacy = len(head) > 1 and (head[0][0], head[1][0]) == ("V1", "ResponseID")
-    imported = any("ImportId" in row[0] for row in head[1:])
+    imported = any("ImportId" in "".join(row) for row in head[1:])
     if not (legacy or imported or (head and "ResponseId" in head[0] and {"StartDate", "Status"} & set(head[0]))):
         return None
     header, *rows = (list(row) for row in grid.rows() if any(row))
     if legacy:
         header[:_LEGACY_COLUMNS] = rows[0][:_LEGACY_COLUMNS]
-    ids = next((at for at, row in enumerate(rows[:2]) if "ImportId" in row[0]), None)
+    ids = next((at for at, row in enumerate(rows[:2]) if "ImportId" in "".join(row)), None)
     described = legacy or (bool(rows) and not {"Response ID", "Start Date"}.isdisjoint(rows[0]))
     rows = rows[int(described) if ids is None else ids + 1 :]
     _blank_unanswered(header, rows)

@@ -250,3 +250,9 @@ def test_data_frames_go_wherever_tables_do():
     recording = pandas.DataFrame({"PPG": pulse(100, 60)}, index=times)
     tables = {"segments": polars.from_arrow(segment(30, 60)), "labels": pandas.DataFrame({"id": ["song"], "joy": [3]})}
     assert measured(recording, "heart_rate", "joy", **tables) == [(60, 3)]
+
+
+def test_the_advice_for_an_empty_time_column_gives_the_rate(tmp_path):
+    (path := tmp_path / "p.csv").write_text("time,PPG\n" + lines([""] * 1500, pulse(72), mark=","))
+    assert "--channel time=none and --rate" in error_of(path)
+    assert measured(path, "heart_rate", channels="time=none", rate=50) == [(72,)]
