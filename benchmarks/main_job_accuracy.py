@@ -55,7 +55,7 @@ def pipe_scores(data: Path) -> None:
     }
     print_table("R² of extract | crossval", ["", *RATINGS, "mean"], [(k, *v, v.mean()) for k, v in rows.items()])
     songs = muemo_cli.extract_audio(data / "4q/audio", labels=data / "4q/labels.csv")
-    f1 = muemo_cli.crossval(songs, target="quadrant", folds=10, group="artist")["f1"][0].as_py()
+    f1 = muemo_cli.crossval(songs, target="quadrant", folds=10, group="artist")["macro_f1"][0].as_py()
     print_table("extract | crossval on 4Q, ten folds by artist", ["target", "F1"], [("quadrant", f1)])
 
 
