@@ -53,7 +53,7 @@ class FilmExtractor:
             with suppress(MuemoError):
                 side, x = self._rows(source, replace(cutting, side=True))
                 notes = list(rows.fields["notes"])
-                for row in np.flatnonzero(buried & guard.surely_music(x) & np.isfinite(x).any(axis=1)):
+                for row in np.flatnonzero(buried & guard.surely_music(x) & np.isfinite(x).any(axis=1)).tolist():
                     rows.values[row] = side.values[row]
                     notes[row] = "; ".join(filter(None, [side.fields["notes"][row], FROM_SIDE]))
                 rows.fields["notes"] = notes

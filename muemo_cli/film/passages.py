@@ -50,7 +50,7 @@ def _evidence(one: Passage, other: Passage) -> float:
     if one.shares is None or other.shares is None:
         return 0.0 if one.kind == other.kind else np.inf
     seconds = min(2 / (1 / one.seconds + 1 / other.seconds), _LONG_SECONDS) - _SHORT_SECONDS
-    return float(share_distance(one.shares, other.shares)) * other.edge * seconds
+    return float(share_distance(one.shares, other.shares)) * other.edge * max(seconds, 0.1)
 
 
 def _agglomerated(parts: Sequence[Passage]) -> list[Passage]:

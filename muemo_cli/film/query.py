@@ -63,7 +63,7 @@ def query_match(table: pa.Table, clauses: Sequence[Clause]) -> Array:
     The wanted emotions count as one word, since their shares compete. Its score is the squared Bhattacharyya
     coefficient with equal shares of them, which is the share itself for one, and favours a cue with all of several.
     """
-    emotions, wanted, match = [], [], np.ones(table.num_rows)
+    emotions, wanted, match = list[Array](), list[Array](), np.ones(table.num_rows)
     for meanings, negated in clauses:
         scores = np.max([_word_scores(table, meaning) for meaning in meanings], axis=0)
         (first, *parts), *others = meanings

@@ -1,8 +1,10 @@
 """The features of a reel over time: each stretch is measured once, and a passage has the mean of its stretches."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,7 +21,7 @@ from muemo_cli.features.audio.tape import Tape
 from muemo_cli.film.bundled import bundled_experts, bundled_model
 from muemo_cli.film.changes import stretches
 from muemo_cli.film.passages import DIALOGUE, MUSIC, NOT_MUSIC, SILENCE, TOO_SHORT, Passage, merged
-from muemo_cli.film.soundtrack import FilmCutting, Soundtrack
+from muemo_cli.film.soundtrack import FilmCutting, Soundtrack, blocks_of
 from muemo_cli.film.targets import predicted_shares
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.music_guard import OVER_MUSIC, MusicGuard
@@ -85,7 +87,8 @@ class TimelineExtractor:
             raise MuemoError("it is silent")
         if any(one.spoken for one in parts):
             with suppress(MuemoError), replace(self.cutting, side=True).open(source) as side:
-                parts = [self._from_side(side, one) if one.spoken else one for one in parts]
+                runs = groupby(parts, key=lambda one: one.spoken > 0)
+                parts = [one for spoken, run in runs for one in (self._from_side(side, list(run)) if spoken else run)]
         return self._rows(merged(self._with_shares(parts)))
 
     @property
@@ -118,19 +121,27 @@ class TimelineExtractor:
         part = replace(part, spoken=part.seconds if self._guard.hears_speech(x)[0] else 0.0)
         if self._guard.unfamiliar(x)[0]:
             return replace(part, kind=DIALOGUE if part.spoken else NOT_MUSIC)
-        return self._as_music(part, clip, x[0])
+        return replace(part, kind=MUSIC, values=np.concatenate([x[0], self.more(clip), _POOLING.evidence(clip)]))
 
-    def _from_side(self, side: Tape, part: Passage) -> Passage:
-        """Left minus right may hold only a voice's echo or a codec's debris, so it counts only if surely music."""
-        side.release(part.start)
-        with suppress(Unmeasurable):
-            x = EMOTION.measure(clip := self._clip(side, part))
-            if self._guard.surely_music(x[None])[0]:
-                return self._as_music(part, clip, x)
-        return part
+    def _from_side(self, side: Tape, run: list[Passage]) -> Iterator[Passage]:
+        """A run of stretches with speech, cut and heard afresh by left minus right.
 
-    def _as_music(self, part: Passage, clip: Clip, x: Array) -> Passage:
-        return replace(part, kind=MUSIC, values=np.concatenate([x, self.more(clip), _POOLING.evidence(clip)]))
+        That may hold only a voice's echo or a codec's debris, so it replaces only stretches where it is surely music.
+        """
+        begin, width = run[0].start, len(EMOTION.features)
+        tape = Tape(blocks_of(side, begin, run[-1].end), side.rate)
+        found = replace(self, thorough=self.thorough - begin)._stretches(tape, lambda minutes: None)
+        sure = [one.values is not None and self._guard.surely_music(one.values[None, :width])[0] for one in found]
+        starts = [begin + one.start for one in found]
+        for part in run:
+            first, last = bisect_right(starts, part.start) - 1, bisect_left(starts, part.end)
+            if not any(sure[first:last]):
+                yield part
+                continue
+            times = pairwise([part.start, *starts[first + 1 : last], part.end])
+            for (start, end), one in zip(times, found[first:last], strict=True):
+                kind, edge = MUSIC if one.kind == MUSIC else DIALOGUE, part.edge if start == part.start else one.edge
+                yield Passage(start, end, kind, edge, values=one.values, spoken=end - start)
 
     def _with_shares(self, parts: list[Passage]) -> list[Passage]:
         model, place = self.model or bundled_model(), {name: at for at, name in enumerate(self._names)}

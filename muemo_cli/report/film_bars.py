@@ -59,7 +59,8 @@ def _print_lines(rows: list[Row], console: Console, *, ranking: bool) -> None:
     for row in rows:
         cells = [str(row["rank"] or ""), f"{row['match']:.0%}" if row["rank"] else ""] if ranking else []
         cells += [_one_line(row["id"])] * (ranking or several) + [_times(row)] * ("start" in row)
-        view.add_row(*map(Text, cells), _summary(row))
+        top = top_emotions(row)
+        view.add_row(*map(Text, cells), Text.assemble(_swatch(top[0][0], 2) if top else ""), _summary(row))
     for column in view.columns:
         column.overflow = "fold"
     console.print(view)
@@ -67,11 +68,11 @@ def _print_lines(rows: list[Row], console: Console, *, ranking: bool) -> None:
 
 def _summary(row: Row) -> Text:
     if not (top := top_emotions(row)):
-        return Text(f"   {_one_line(why_blank(row))}", "dim")
+        return Text(_one_line(why_blank(row)), "dim")
     (name, share), others = top[0], ", ".join(f"{name} {share:.0%}" for name, share in top[1:])
     words = "; ".join(_one_line(row[column]) for column in ("moods", "why", "notes") if row.get(column))
-    first = f" {name} ({EMOTIONS[name].name}) {share:.0%}"
-    return Text.assemble(_swatch(name, 2), first, (f", {others}", "dim"), (f"\n   {words}" if words else "", "dim"))
+    first = f"{name} ({EMOTIONS[name].name}) {share:.0%}"
+    return Text.assemble(first, (f", {others}", "dim"), (f"\n{words}" if words else "", "dim"))
 
 
 def _swatch(name: str, width: int) -> tuple[str, str]:

@@ -39,6 +39,14 @@ def test_stereo_is_heard_from_the_side_when_the_middle_is_buried(cues, speech, t
     assert "speech was heard" in row["notes"]
 
 
+def test_a_cue_ends_where_its_music_does_though_the_talk_goes_on(cues, speech):
+    lively, gentle, rate = cues
+    music = np.concatenate([level(gentle, 0), 0 * gentle, level(lively, 0)])
+    rows = heard(np.stack([music, music / 3]) + level(np.tile(speech, 3), 15), rate, timeline=True)
+    assert [row["end"] for row in rows] == pytest.approx([16, 32, 48], abs=1)
+    assert (rows[1]["notes"], rows[0]["energy"] < 3.5 < rows[2]["energy"]) == ("dialogue", True)
+
+
 @pytest.mark.parametrize("timeline", [False, True])
 def test_a_rooms_echo_is_not_music(cues, speech, timeline):
     rate, rng = cues[2], np.random.default_rng(0)
