@@ -49,7 +49,7 @@ def overall(music: Sequence[Row]) -> Row:
     """The shares and mood words of some passages as a whole, each counting by its length."""
     lengths, moods = [row["end"] - row["start"] for row in music], Counter[str]()
     for row, length in zip(music, lengths, strict=True):
-        moods.update(dict.fromkeys(filter(None, str(row.get("moods") or "").split(", ")), length))
+        moods.update(dict.fromkeys(str(row["moods"]).split(", ") if row.get("moods") else [], length))
     shares = {name: float(np.average([row[name] for row in music], weights=lengths)) for name in SHARES}
     return shares | {"moods": ", ".join(word for word, _ in moods.most_common(_MOODS_SHOWN)) or None}
 

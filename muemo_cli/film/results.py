@@ -57,7 +57,7 @@ def film_table(rated: pa.Table, targets: Sequence[str] = (), *, also: Sequence[s
 
 
 def _top_three(nine: Array) -> dict[str, pa.Array]:
-    blank, ranking = np.isnan(nine).any(axis=1), np.argsort(-nine, axis=1, kind="stable")
+    blank, ranking = np.isnan(nine.sum(axis=1)), np.argsort(-nine, axis=1, kind="stable")
     kinds = {"emotion": list(EMOTIONS), "colour": [colour.name for colour in EMOTIONS.values()]}
     return {
         f"{kind}_{rank + 1}": arrow_array(np.array(words)[ranking[:, rank]], pa.string(), mask=blank)

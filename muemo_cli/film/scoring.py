@@ -164,7 +164,10 @@ class Scorer:
         rows = np.flatnonzero(np.isfinite(nine[:, 0]) & akin)
         texts: list[str | None] = [None] * table.num_rows
         if len(rows):
-            bpms, keys = (table[n].to_pylist() if n in table.column_names else texts for n in ("bpm", "key"))
+            bpms, keys = (
+                table[n].to_pylist() if n in table.column_names else pa.nulls(len(texts)).to_pylist()
+                for n in ("bpm", "key")
+            )
             ruled_out = [contradicted(bpms[row], keys[row]) for row in rows]
             x = model_inputs(bundled_model(), features)[0]
             for row, text in zip(rows, reasons(x[rows], nine[rows], ruled_out), strict=True):

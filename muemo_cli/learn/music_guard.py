@@ -41,7 +41,7 @@ class MusicGuard:
 
     def hears_speech(self, x: Array) -> Array:
         """Which rows have speech, alone or over music. A guard in format 1 has no such output, and hears none."""
-        return (self.log_odds(x)[:, SPEECH : SPEECH + 1] > 0).any(axis=1)
+        return self.log_odds(x)[:, SPEECH : SPEECH + 1].sum(axis=1) > 0
 
     def surely_music(self, x: Array) -> Array:
         """Which rows are music beyond doubt, with no speech."""

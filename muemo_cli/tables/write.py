@@ -118,12 +118,18 @@ def _delimited(table: pa.Table, delimiter: str) -> Iterator[str]:
             value = f"'{value}"
         return '"' + value.replace('"', '""') + '"' if needs_quotes(value) else value
 
+    def cells(column: pa.Array) -> Iterable[str]:
+        values = column.to_pylist()
+        if not pa.types.is_string(column.type):
+            return map(cell, values)
+        return map({value: cell(value) for value in set(values)}.__getitem__, values)  # words repeat
+
     yield delimiter.join(map(cell, table.column_names)) + "\n"
     for batch in _batches(table):
         pieces: list[Iterable[str]] = []
         for floats, run in groupby(batch.columns, lambda column: many and len(column) and column.type == pa.float64()):
             same = list(run)
-            pieces += [_joined_floats(same, delimiter)] if floats else [map(cell, one.to_pylist()) for one in same]
+            pieces += [_joined_floats(same, delimiter)] if floats else map(cells, same)
         yield "".join((delimiter.join(row) or '""') + "\n" for row in zip(*pieces, strict=True))
 
 
