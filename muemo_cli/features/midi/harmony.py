@@ -11,13 +11,6 @@ from muemo_cli.features.tonal import chords, keys
 
 CHORD_SECONDS = 0.5
 LOCAL_SECONDS = 2.0
-TEMPERLEY = np.array(
-    [
-        [0.748, 0.060, 0.488, 0.082, 0.670, 0.460, 0.096, 0.715, 0.104, 0.366, 0.057, 0.400],
-        [0.712, 0.084, 0.474, 0.618, 0.049, 0.460, 0.105, 0.747, 0.404, 0.067, 0.133, 0.330],
-    ]
-)
-"""How often each degree of a major and a minor key is in use, in the Kostka-Payne corpus (Temperley 2007)."""
 DISSONANCE = np.array([1.428, 0.582, -0.594, -0.386, -1.240, 0.453])
 """How dissonant each of the interval classes is: Huron's (1994) consonance values, with the sign turned."""
 
@@ -47,7 +40,7 @@ _WHITE_KEYS = np.isin(np.arange(12), (0, 2, 4, 5, 7, 9, 11))
 # The pentatonic notes count a little more, which settles the scale when a piece uses only five or six notes.
 _SCALES = keys.transpositions(_WHITE_KEYS + 0.1 * np.isin(np.arange(12), (0, 2, 4, 7, 9)))
 _TRIADS_IN_SCALE = np.array([[at // 12 * 12 + (at + do) % 12 for at in TRIADS.values()] for do in range(12)])
-_PROFILES = np.vstack([keys.KRUMHANSL, TEMPERLEY])
+_PROFILES = np.vstack([keys.KRUMHANSL, keys.TEMPERLEY])
 _NAMES = {
     prefix: [f"{prefix}_{name}" for name in names]
     for prefix, names in {
