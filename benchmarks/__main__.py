@@ -17,7 +17,14 @@ SPEED = (
     "cnn",
     "commands",
 )
-ACCURACY = ("main_job_accuracy", "timeline_accuracy", "midi_accuracy", "audio_sets_accuracy", "physio_accuracy")
+ACCURACY = (
+    "main_job_accuracy",
+    "timeline_accuracy",
+    "midi_accuracy",
+    "audio_sets_accuracy",
+    "tempo_key_accuracy",
+    "physio_accuracy",
+)
 
 if __name__ == "__main__":
     names = [name for name in sys.argv[1:] if name != "--accuracy"] or (ACCURACY if sys.argv[1:] else SPEED)

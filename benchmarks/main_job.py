@@ -1,9 +1,9 @@
-"""The main job beside its peers: the `emotion` set, and one `classify-film` from a cold start."""
+"""The main job beside its peers: the `emotion` set and `classify-film`, on one file and on a folder."""
 
-import os
+import shlex
 import sys
 import tempfile
-from collections.abc import Callable
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,30 +11,19 @@ import soundfile
 from threadpoolctl import threadpool_limits
 
 import muemo_cli
-from benchmarks.harness import MUEMO, best_seconds, command_cost, data_folder, print_table
+from benchmarks.harness import MUEMO, command_cost, data_folder, print_table
 from muemo_cli.features.audio.decode import open_recording
 
-
-def peers() -> dict[str, Callable[[str], object]]:
-    """Each peer, as a function of one file."""
-    import essentia
-    import onnxruntime
-    import sonara
-    import vibenet
-    from essentia.standard import MusicExtractor
-
-    essentia.log.infoActive = essentia.log.warningActive = False
-    network = vibenet.load_model()
-    # vibenet means to use one thread but does not pass that on, and ONNX Runtime's threads choose their own cores.
-    one_thread = onnxruntime.SessionOptions()
-    one_thread.intra_op_num_threads = one_thread.inter_op_num_threads = 1
-    weights = Path(vibenet.__file__).with_name("artifacts") / "efficientnet_model.onnx"
-    network.ort_sess = onnxruntime.InferenceSession(weights, one_thread)
-    return {
-        "Essentia MusicExtractor": lambda path: MusicExtractor()(path),
-        "vibenet": network.predict,
-        "sonara, playlist mode": lambda path: sonara.analyze_file(path, mode="playlist"),
-    }
+VIBENET = Path(sys.executable).with_name("vibenet")
+SONARA = "import sys, sonara; sonara.analyze_batch(sys.argv[1:], mode='playlist')"
+MUSIC_EXTRACTOR = """
+import multiprocessing, sys
+from essentia.standard import MusicExtractor
+def measure(path):
+    MusicExtractor()(path)
+with multiprocessing.get_context('fork').Pool() as pool:
+    pool.map(measure, sys.argv[1:], 1)
+"""
 
 
 def joined(clips: list[Path], path: Path, seconds: float) -> Path:
@@ -46,56 +35,76 @@ def joined(clips: list[Path], path: Path, seconds: float) -> Path:
     return path
 
 
-def decode(path: str) -> None:
+def decode(clip: Path) -> None:
     """Only what every tool has to do first."""
-    with open_recording(Path(path)) as recording:
+    with open_recording(clip) as recording:
         for _ in recording.blocks():
             pass
 
 
-def extraction(clips: list[Path]) -> None:
-    """Seconds per 30 s of mp3, in one process on one core."""
-    files = [str(clip) for clip in clips]
-    halves = sum(soundfile.info(file).duration for file in files) / 30
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
+def halves(clips: list[Path]) -> float:
+    """The clips' length in half-minutes."""
+    return sum(soundfile.info(clip).duration for clip in clips) / 30
+
+
+def further_files(clips: list[Path]) -> None:
+    """Whole commands on all cores, less the same command on two files, which is nearly all start-up."""
+    lines = {
+        "`muemo extract-audio`": (f"{MUEMO} extract-audio", clips),
+        "`muemo classify-film`": (f"{MUEMO} classify-film", clips),
+        "Essentia MusicExtractor": (shlex.join([sys.executable, "-c", MUSIC_EXTRACTOR]), clips[:14]),
+        "vibenet": (f"{VIBENET} --quiet --format csv", clips),
+        "sonara, playlist mode": (shlex.join([sys.executable, "-c", SONARA]), clips),
+    }
+    costs = {}
+    for name, (line, files) in lines.items():
+        few, many = (command_cost(f"{line} {shlex.join(map(str, some))}") for some in (files[:2], files))
+        costs[name] = 1000 * np.subtract(many[:2], few[:2]) / halves(files[2:])
+    rows = [(name, *map(round, cost), *(cost / costs["`muemo extract-audio`"])) for name, cost in costs.items()]
+    print_table("Each further 30 s of mp3", ["", "ms", "CPU ms", "against muemo", "against muemo, CPU"], rows)
+
+
+def from_python(clips: list[Path]) -> None:
+    """Processor time in one process, on one core."""
+    calls = {
+        "`extract_audio`": lambda: muemo_cli.extract_audio(clips, jobs=1),
+        "with `tempo-key` too": lambda: muemo_cli.extract_audio(clips, sets="emotion,tempo-key", jobs=1),
+        "`tempo-key` alone": lambda: muemo_cli.extract_audio(clips, sets="tempo-key", jobs=1),
+        "decoding alone": lambda: list(map(decode, clips)),
+        "decoding with soundfile": lambda: [len(soundfile.read(clip, dtype="float32")[0]) for clip in clips],
+    }
+    best = dict.fromkeys(calls, np.inf)
     with threadpool_limits(1):
-        times = {
-            "muemo `extract_audio`": best_seconds(lambda: muemo_cli.extract_audio(files, jobs=1), repeats=4),
-            "muemo `predict`": best_seconds(lambda: muemo_cli.predict(files, jobs=1)),
-        }
-        for name, call in (peers() | {"decoding alone": decode}).items():
-            times[name] = best_seconds(lambda call=call: [call(file) for file in files], repeats=2 + (name[0] != "E"))
-    os.sched_setaffinity(0, cores)
-    ours = times["muemo `extract_audio`"]
-    rows = [(name, round(1000 * seconds / halves), seconds / ours) for name, seconds in times.items()]
-    print_table(f"Features of {len(files)} film clips, one core", ["", "ms per 30 s of mp3", "against muemo"], rows)
+        for name, call in 3 * list(calls.items()):
+            began = time.process_time()
+            call()
+            best[name] = min(best[name], time.process_time() - began)
+    rows = [(name, round(1000 * seconds / halves(clips))) for name, seconds in best.items()]
+    print_table(f"{len(clips)} film clips from Python", ["", "CPU ms per 30 s of mp3"], rows)
 
 
-def commands(folder: Path, scratch: Path) -> None:
+def single_files(clips: list[Path], scratch: Path) -> None:
     """Whole processes."""
-    clips = sorted(folder.glob("*.mp3"))
-    cue, python = joined(clips[:3], scratch / "cue.wav", 30), sys.executable
+    cue = joined(clips[:3], scratch / "cue.wav", 30)
     lines = {
         "`muemo classify-film`, 30 s WAV": f"{MUEMO} classify-film {cue}",
-        "`vibenet`, the same file": f"{Path(python).with_name('vibenet')} {cue}",
+        "`vibenet`, the same file": f"{VIBENET} {cue}",
         "`muemo --help`": f"{MUEMO} --help",
-        "`import typer, rich.console`": f"{python} -c 'import typer, rich.console'",
-        f"`extract-audio`, {len(clips)} clips, 1 worker": f"{MUEMO} extract-audio -j1 {folder}",
-        f"`extract-audio`, {len(clips)} clips, 2 workers": f"{MUEMO} extract-audio -j2 {folder}",
+        "`import typer, rich.console`": f"{sys.executable} -c 'import typer, rich.console'",
     }
     costs = [(name, *command_cost(line, repeats=3)) for name, line in lines.items()]
-    for minutes in (12, 120):
-        reel = joined(clips[:20], scratch / "reel.wav", minutes * 60)
-        costs.append((f"`classify-film`, {minutes} min WAV", *command_cost(f"{MUEMO} classify-film {reel}")))
-    print_table("Whole commands", ["", "seconds", "CPU seconds", "peak MB"], costs)
+    for minutes in (6, 60):
+        line = f"{MUEMO} extract-audio --set emotion,tempo-key {joined(clips[:20], scratch / 'reel.wav', minutes * 60)}"
+        costs.append((f"`extract-audio --set emotion,tempo-key`, {minutes} min WAV", *command_cost(line)))
+    print_table("One file", ["", "seconds", "CPU seconds", "peak MB"], costs)
 
 
 def main() -> None:
-    folder = data_folder() / "soundtracks/audio"
-    extraction(sorted(folder.glob("*.mp3"))[::12])
+    clips = sorted((data_folder() / "soundtracks/audio").glob("*.mp3"))
+    further_files(clips[::2])
+    from_python(clips[::20])
     with tempfile.TemporaryDirectory() as scratch:
-        commands(folder, Path(scratch))
+        single_files(clips, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def examples(data: Path) -> Iterator[Example]:
     for number, path in enumerate(sorted((data / "multimodal/songs").glob("*.mid"))):
         yield example("multimodal scores", number, written_tempo(path), played(path))
         yield example("multimodal songs", number, written_tempo(path, np.inf), recorded(path.with_suffix(".opus")))
-    for number, (_, bpm, clip) in enumerate(drum_loops(seed=0, tempos=70)):
+    for number, (_, bpm, clip) in enumerate(drum_loops(seed=0, tempos=70, slowest=56, fastest=190)):
         yield example("drum loops", number, bpm, clip)
 
 
@@ -60,9 +60,9 @@ def excerpts(example: Example, rng: np.random.Generator) -> Iterator[tuple[Array
             yield inputs, right
 
 
-def fit(rows: Sequence[tuple[Array, Array]]) -> dict[str, Array]:
-    """The weights that `tempo.choose` takes."""
-    inputs, right = (np.concatenate(part) for part in zip(*rows, strict=True))
+def fit(rows: Sequence[tuple[int, Array, Array]]) -> dict[str, Array]:
+    """The weights that `tempo.choose` takes, from rows of a fold, candidates and which are right."""
+    inputs, right = np.vstack([row[1] for row in rows]), np.concatenate([row[2] for row in rows])
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         networks = [
             MLPClassifier([UNITS], alpha=0.01, learning_rate_init=0.003, max_iter=40, random_state=seed).fit(
@@ -77,19 +77,24 @@ def fit(rows: Sequence[tuple[Array, Array]]) -> dict[str, Array]:
     }
 
 
-def main(data: Path) -> None:
-    """Print the cross-validated accuracy, and write the network that is fitted to everything."""
-    rng, pieces = np.random.default_rng(0), list(examples(data))
-    rows = [(piece.fold, row) for piece in pieces for row in excerpts(piece, rng)]
+def held_out(pieces: Sequence[Example], rows: Sequence[tuple[int, Array, Array]]) -> dict[str, str]:
+    """For each source, how many pieces a network that has not heard them gets right."""
     right: Counter[str] = Counter()
     for fold in range(FOLDS):
-        network = fit([row for its_fold, row in rows if its_fold != fold])
+        network = fit([row for row in rows if row[0] != fold])
         for piece in (piece for piece in pieces if piece.fold == fold):
             found = tempo.choose(tempo.candidates(tempo.evidence(piece.curves)), network)
             right[piece.source] += abs(found / piece.bpm - 1) < TOLERANCE
-    for source, count in Counter(piece.source for piece in pieces).items():
-        print(f"{source}: {right[source]} of {count} within {TOLERANCE:.0%}, held out")
-    np.savez(tempo.NETWORK, allow_pickle=False, **fit([row for _, row in rows]))
+    return {source: f"{right[source]} of {count}" for source, count in Counter(one.source for one in pieces).items()}
+
+
+def main(data: Path) -> None:
+    """Print the cross-validated accuracy, and write the network that is fitted to everything."""
+    rng, pieces = np.random.default_rng(0), list(examples(data))
+    rows = [(piece.fold, *row) for piece in pieces for row in excerpts(piece, rng)]
+    for source, score in held_out(pieces, rows).items():
+        print(f"{source}: {score} within {TOLERANCE:.0%}, held out")
+    np.savez(tempo.NETWORK, allow_pickle=False, **fit(rows))
 
 
 if __name__ == "__main__":

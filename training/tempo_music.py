@@ -60,13 +60,16 @@ def written_tempo(path: Path, seconds: float = SECONDS) -> float:
     return float(tempos[np.bincount(which, lengths).argmax()])
 
 
-def drum_loops(seed: int, tempos: int, *, seconds: float = 12, rate: int = 22050) -> Iterator[tuple[str, float, Clip]]:
-    """Each pattern at random tempos from 60 to 180, on sampled kits and on synthetic ones."""
+def drum_loops(
+    seed: int, tempos: int, *, slowest: float = 60, fastest: float = 180, seconds: float = 12, rate: int = 22050
+) -> Iterator[tuple[str, float, Clip]]:
+    """Each pattern at a number of random `tempos`, on sampled kits and on synthetic ones."""
     rng = np.random.default_rng(seed)
     sampled = [_sampled_kit(program, rate) for program in (0, 8, 16, 24, 25, 32)]
     for (name, pattern), index in product(PATTERNS.items(), range(tempos)):
         kit = _synthetic_kit(rng, rate) if index % 2 else sampled[rng.integers(len(sampled))]
-        bpm, beats = 60 + 120 * (index + rng.random()) / tempos, 3 if name == "waltz" else 4
+        bpm = slowest + (fastest - slowest) * (index + rng.random()) / tempos
+        beats = 3 if name == "waltz" else 4
         samples = np.zeros(round((seconds + 2) * rate), np.float32)
         looseness = rng.choice([0, 0, 1])
         for drum, steps in pattern.items():
