@@ -81,6 +81,9 @@ def autocorrelation(rows: Array, lags: int, *, size: int | None = None) -> Array
     which no lag wraps round.
     """
     size = size or 1 << int(rows.shape[-1] + lags).bit_length()
-    spectra = np.fft.rfft(rows, size)
-    sums = np.fft.irfft(spectra.real**2 + spectra.imag**2, size)[..., :lags]
+    # NumPy transforms several rows at once only if they are already padded, and in float32 only if it normalises.
+    padded = np.zeros((*rows.shape[:-1], size), np.result_type(rows, np.float32))
+    padded[..., : rows.shape[-1]] = rows
+    spectra = np.fft.rfft(padded, norm="ortho")
+    sums = np.fft.irfft(np.square(np.abs(spectra)).astype(spectra.dtype), size)[..., :lags]
     return ratio(sums, sums[..., :1])

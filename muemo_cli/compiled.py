@@ -1,10 +1,11 @@
 """The decorator for loops that NumPy cannot express, and a place for numba to keep what it compiles."""
 
+import gc
 import os
 import tempfile
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -48,7 +49,8 @@ def _lock_file() -> Path:
     """A file in the first folder that numba could keep librosa's code in. It tries them in this order."""
     librosa = find_spec("librosa")
     beside_librosa = Path(librosa.origin).with_name("__pycache__") if librosa and librosa.origin else None
-    for folder in filter(None, (os.environ.get("NUMBA_CACHE_DIR"), beside_librosa, _user_cache() / "numba")):
+    folders: list[str | Path | None] = [os.environ.get("NUMBA_CACHE_DIR"), beside_librosa, _user_cache() / "numba"]
+    for folder in filter(None, folders):
         with suppress(OSError):
             os.makedirs(folder, exist_ok=True)
             (file := Path(folder, "muemo.lock")).open("ab").close()
@@ -65,6 +67,22 @@ def ensure_cache() -> None:
     """Make numba's cache safe for parallel first runs and for read-only installs."""
     event.register("numba:compiler_lock", _OneProcessAtATime())
     _find_room()
+
+
+@contextmanager
+def importing_librosa() -> Iterator[None]:
+    """For importing librosa's functions, which on a first run compiles for a quarter of a minute.
+
+    That makes millions of objects that last, so the garbage collector rests meanwhile.
+    """
+    ensure_cache()
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _find_room() -> None:

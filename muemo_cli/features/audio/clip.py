@@ -1,12 +1,15 @@
-"""A stretch of mono audio in memory, shared by the feature sets that measure it."""
+"""A stretch of mono audio, shared by the feature sets that measure it."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, TypeVar
 
+import numpy as np
 import soxr
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
+from muemo_cli.features.audio.spool import Lazy, Long, blocks, extremes, spooled
 
 T = TypeVar("T")
 
@@ -21,16 +24,24 @@ class Unmeasurable(MuemoError):
 class Clip:
     """Samples at their own rate, resampled at most once for each other rate."""
 
-    def __init__(self, samples: Array, rate: int) -> None:
-        self.samples, self.rate = samples, rate
-        self.seconds = len(samples) / rate
+    def __init__(self, samples: Long, rate: int) -> None:
+        self.rate, self.seconds = rate, len(samples) / rate
         self._versions = {rate: samples}
         self._shared: dict[object, Any] = {}
 
+    @property
+    def samples(self) -> Array:
+        """The samples at their own rate, in memory."""
+        return self.at(self.rate)
+
     def at(self, rate: int) -> Array:
-        """The samples at `rate` Hz. Callers must not change them."""
+        """The samples at `rate` Hz, in memory. Callers must not change them."""
+        return self.stored_at(rate)[:]
+
+    def stored_at(self, rate: int) -> Long:
+        """The samples at `rate` Hz, to be read in slices: those of a long excerpt are in a temporary file."""
         if rate not in self._versions:
-            self._versions[rate] = soxr.resample(self.samples, self.rate, rate, quality="HQ")
+            self._versions[rate] = resampled(self._versions[self.rate], self.rate, rate)
         return self._versions[rate]
 
     def shared(self, analyse: Callable[["Clip"], T]) -> T:
@@ -44,5 +55,15 @@ class Clip:
         """Raise `Unmeasurable` if the clip is shorter than `seconds`, or silent."""
         if self.seconds < seconds:
             raise Unmeasurable(f"it is too short to measure ({self.seconds:.2f} s); the minimum is {seconds:g} s")
-        if self.samples.max() - self.samples.min() < SILENT_RANGE:
+        low, high = extremes(self.stored_at(self.rate))
+        if high - low < SILENT_RANGE:
             raise Unmeasurable("it is silent")
+
+
+def resampled(samples: Long, rate: int, new_rate: int) -> Long:
+    """The samples at another rate."""
+    if not isinstance(samples, Lazy):
+        return np.asarray(soxr.resample(samples, rate, new_rate, quality="HQ"))
+    stream = soxr.ResampleStream(rate, new_rate, 1, quality="HQ")
+    parts = chain(blocks(samples), [samples[:0]])
+    return spooled(stream.resample_chunk(part, last=not len(part)) for part in parts)

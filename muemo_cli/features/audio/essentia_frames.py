@@ -1,19 +1,21 @@
 """Essentia's algorithms, set up as its MusicExtractor sets them, for only the descriptors that the set names.
 
-Every algorithm is made anew for each clip, since several of them remember what they have seen.
+Every algorithm is made anew for each clip, since several of them remember what they have seen. Those that
+want a whole signal in memory are run from their parts, a block at a time.
 """
 
 import ctypes
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import require
-from muemo_cli.features.audio.spectra import frames
+from muemo_cli.features.audio.spool import Long, blocks, extremes, framed, in_blocks, padded, spooled
 
 essentia = require("essentia", extra="essentia")
 essentia.log.infoActive = essentia.log.warningActive = False
@@ -27,31 +29,32 @@ _ENERGY_BANDS = {"low": (20, 150), "middle_low": (150, 800), "middle_high": (800
 _BEAT_BANDS = [0, 200, 400, 800, 1600, 3200, 22000]
 _REFERENCE_DB = np.float32(-31.462667)
 _MOST_GAIN_DB = 40
+_SILENT_POWER = 1e-10
 
 Values = dict[str, Array]
 
 
-def normalised(samples: Array) -> Array:
+def normalised(samples: Long) -> Long:
     """The samples at their ReplayGain level, which is where MusicExtractor measures them.
 
     Essentia's stand-alone ReplayGain has another reference level and drops the last frame, so this follows the
     extractor's, in single precision: the filters that come later amplify a difference in the last bit.
     """
     size = RATE // 20
-    weighted = np.pad(standard.EqualLoudness()(samples), (0, -len(samples) % size))
-    powers = _each(_step("InstantPower"), weighted.reshape(-1, size)).astype(np.float32)
+    weighted = framed(padded(_through("EqualLoudness", samples), 0, -len(samples) % size), size, size)
+    powers = in_blocks(partial(_each, _step("InstantPower")), weighted).astype(np.float32)
     gain = _REFERENCE_DB - np.sort(standard.UnaryOperator(type="lin2db")(powers))[int(0.95 * len(powers))]
     # MusicExtractor refuses a clip that is nearly all silence. Its few sounds are raised to full scale instead.
-    factor = 10 ** float((gain + 6) / 20) if gain <= _MOST_GAIN_DB else 1 / float(np.abs(samples).max())
-    return np.asarray(standard.Scale(factor=factor)(samples))
+    factor = 10 ** float((gain + 6) / 20) if gain <= _MOST_GAIN_DB else 1 / max(map(abs, extremes(samples)))
+    return _through("Scale", samples, factor=factor)
 
 
-def low_level(samples: Array) -> Values:
+def low_level(samples: Long) -> Values:
     """Descriptors of 25 ms frames, by Essentia's names."""
-    return _joined(_plain(samples)) | _joined(_weighted(standard.EqualLoudness()(samples)))
+    return _joined(_plain(samples)) | _joined(_weighted(_through("EqualLoudness", samples)))
 
 
-def tonal(samples: Array) -> Values:
+def tonal(samples: Long) -> Values:
     """The pitch class profile and its entropy for each 93 ms frame, and the clip's tuning."""
     spectrum, tuner = _spectrum(0), _step("TuningFrequency")
     all_peaks = _step(
@@ -96,22 +99,21 @@ def tonal(samples: Array) -> Values:
     } | {name: np.array(value if fine.any() else np.nan) for name, value in tunings.items()}
 
 
-def rhythm(samples: Array) -> Values:
+def rhythm(samples: Long) -> Values:
     """Descriptors of the beats, one value for each, and of the whole clip."""
-    ctypes.CDLL(None).srand(1)  # the tracker breaks ties with C's rand(), which earlier clips have moved on
-    beats = standard.BeatTrackerDegara()(samples)
+    beats = _beats(samples)
     intervals = np.diff(beats)
     histogram = np.full((2, 3), np.nan)
     bands = np.empty((0, 6))
     if len(intervals):
         histogram = np.reshape(standard.BpmHistogramDescriptors()(intervals)[:6], (2, 3))
-        bands = standard.BeatsLoudness(beats=beats, frequencyBands=_BEAT_BANDS)(samples)[1]
+        bands = _beat_bands(samples, beats)
     values = {
         "bpm": _usual_tempo(60 / intervals),
         "tempo": 60 / intervals,
         "onset_rate": _onset_rate(samples),
-        "danceability": standard.Danceability()(samples)[0],
-        "dynamic_complexity": standard.DynamicComplexity()(samples)[0],
+        "danceability": _danceability(samples),
+        "dynamic_complexity": _dynamic_complexity(samples),
         "beats_loudness_band_ratio": bands,
     }
     for peak, row in zip(("first", "second"), histogram, strict=True):
@@ -119,10 +121,61 @@ def rhythm(samples: Array) -> Values:
     return {name: np.asarray(value) for name, value in values.items()}
 
 
-def _onset_rate(samples: Array) -> float:
-    """As in MusicExtractor, the frames are centred, and their number gives the clip's length."""
-    padded = _padded(samples, 1024, 512)
-    return len(standard.OnsetRate()(padded)[0]) * RATE / (len(padded) - 512)
+def _beats(samples: Long) -> Array:
+    """BeatTrackerDegara's beats, in seconds, without the random noise that it adds to silent frames."""
+    size, hop = 2048, 1024
+    frames = framed(padded(samples, 0, -len(samples) % hop), size, hop)
+    onsets = _onset_functions(blocks(frames), size, "complex")[0]
+    ctypes.CDLL(None).srand(1)  # the tracker breaks ties with C's rand(), which earlier clips have moved on
+    return np.asarray(standard.TempoTapDegara(sampleRateODF=RATE / hop, resample="x2")(onsets))
+
+
+def _onset_rate(samples: Long) -> float:
+    """OnsetRate's. As in MusicExtractor, the frames are centred, and their number gives the clip's length."""
+    size, hop = 1024, 512
+    functions = _onset_functions(_blocks(samples, size, hop), size, "hfc", "complex")
+    return len(standard.Onsets(frameRate=RATE / hop)(functions, [1, 1])) * RATE / (functions.shape[1] * hop)
+
+
+def _onset_functions(by_block: Iterable[Array], size: int, *methods: str) -> Array:
+    """Onset detection functions of blocks of frames: (method, frame)."""
+    window, fft, polar = _step("Windowing", type="hann"), _step("FFT", size=size), _step("CartesianToPolar")
+    steps = [_step("OnsetDetection", method=method) for method in methods]
+    spectra = map(polar, map(fft, map(window, chain.from_iterable(by_block))))
+    return np.fromiter((step(*one) for one in spectra for step in steps), np.float32).reshape(-1, len(steps)).T.copy()
+
+
+def _beat_bands(samples: Long, beats: Array) -> Array:
+    """BeatsLoudness's share of each beat's energy in each band, for a few minutes of beats at a time."""
+    parts = [np.empty((0, len(_BEAT_BANDS) - 1))]
+    for some in blocks(beats, 256):
+        first, stop = max(int(some[0]) - 1, 0), int(some[-1]) + 2
+        loudness = standard.BeatsLoudness(beats=some - first, frequencyBands=_BEAT_BANDS)
+        parts.append(loudness(samples[first * RATE : stop * RATE])[1].reshape(-1, parts[0].shape[1]))
+    return np.vstack(parts)
+
+
+def _danceability(samples: Long) -> float:
+    """Danceability uses only the deviation of each 10 ms, so it is given two samples with that deviation for each."""
+    levels = in_blocks(lambda frames: frames.std(axis=1), framed(samples, RATE // 100, RATE // 100))
+    return float(standard.Danceability(sampleRate=200)(np.column_stack([levels, -levels]).ravel())[0])
+
+
+def _dynamic_complexity(samples: Long) -> float:
+    """The mean distance in dB of the level every 0.2 s from the overall loudness (Streich 2007).
+
+    The level is the power above 200 Hz, smoothed over 35 ms. Silence at both ends is left out.
+    """
+    size, decay = RATE // 5, np.exp(-1 / (0.035 * RATE))
+    treble = _through("IIR", samples, numerator=[0.98595, -0.98595], denominator=[1, -0.9719])
+    weights = ((1 - decay) * decay ** np.arange(size)[::-1]).astype(np.float32)
+    powers = in_blocks(lambda frames: np.square(frames) @ weights, framed(treble, size, size))
+    powers = _step("IIR", denominator=[1, -(decay**size)])(powers)
+    heard = np.flatnonzero(powers >= _SILENT_POWER)
+    if not len(heard):
+        return 0.0
+    levels = 10 * np.log10(np.maximum(powers[heard[0] : heard[-1] + 1], _SILENT_POWER), dtype=float)
+    return float(np.abs(levels - np.average(levels, weights=0.9**-levels)).mean())
 
 
 def _usual_tempo(tempi: Array) -> float:
@@ -133,7 +186,7 @@ def _usual_tempo(tempi: Array) -> float:
     return float(tempi[np.abs(tempi - commonest) < 5].mean())
 
 
-def _plain(samples: Array) -> Iterator[Values]:
+def _plain(samples: Long) -> Iterator[Values]:
     spectrum, cosine = _spectrum(PADDED - SIZE), _step("DCT", inputSize=40, outputSize=13)
     of_spectrum = {
         "spectral_rolloff": _step("RollOff"),
@@ -157,7 +210,7 @@ def _plain(samples: Array) -> Iterator[Values]:
         yield values | shape(values["erbbands"])
 
 
-def _weighted(samples: Array) -> Iterator[Values]:
+def _weighted(samples: Long) -> Iterator[Values]:
     """The descriptors that MusicExtractor takes after an equal-loudness filter."""
     spectrum, shape = _spectrum(PADDED - SIZE), _shape("spectral", RATE / 2)
     centroid, entropy = _step("Centroid", range=RATE / 2), _step("Entropy")
@@ -179,6 +232,11 @@ def _step(name: str, **options: Any) -> Callable[..., Any]:
     return step
 
 
+def _through(name: str, samples: Long, **options: Any) -> Long:
+    """The samples after a filter, which carries its state from block to block."""
+    return spooled(map(_step(name, **options), blocks(samples)))
+
+
 def _each(step: Callable[..., Any], rows: Iterable[Array]) -> Array:
     return np.array(list(map(step, rows)))
 
@@ -194,22 +252,17 @@ def _shape(prefix: str, extent: float) -> Callable[[Iterable[Array]], Values]:
     return lambda rows: dict(zip(names, _each(shape, map(moments, rows)).T, strict=True))
 
 
-def _padded(samples: Array, size: int, hop: int) -> Array:
-    """Padded for frames centred on every multiple of `hop`, up to the first that reaches the end of the samples."""
-    return np.pad(samples, (size // 2, size // 2 + -len(samples) % hop))
+def _blocks(samples: Long, size: int, hop: int) -> Iterator[Array]:
+    """Frames centred on every multiple of `hop`, up to the first that reaches the end of the samples."""
+    return blocks(framed(padded(samples, size // 2, size // 2 + -len(samples) % hop), size, hop), _FRAMES_PER_BLOCK)
 
 
-def _blocks(samples: Array, size: int, hop: int) -> Iterator[Array]:
-    framed = frames(_padded(samples, size, hop), size, hop)
-    return (framed[at : at + _FRAMES_PER_BLOCK] for at in range(0, len(framed), _FRAMES_PER_BLOCK))
-
-
-def _joined(blocks: Iterable[Values]) -> Values:
+def _joined(by_block: Iterable[Values]) -> Values:
     parts = defaultdict(list)
-    for block in blocks:
+    for block in by_block:
         for name, values in block.items():
             parts[name].append(values)
-    return {name: np.concatenate(values) for name, values in parts.items()}
+    return {name: np.concatenate(parts.pop(name)) for name in list(parts)}
 
 
 @cache

@@ -15,6 +15,7 @@ from muemo_cli.errors import MuemoError
 from muemo_cli.features.audio.clip import Clip, Unmeasurable
 from muemo_cli.features.audio.mixes import parts_of
 from muemo_cli.features.audio.sets import FeatureSet, feature_set
+from muemo_cli.features.audio.spool import blocks
 from muemo_cli.features.audio.tape import WHOLE, Tape, cut, open_tape, piece_spans, play_tape
 from muemo_cli.tables.rows import Rows, Source, as_text
 from muemo_cli.tables.times import Span
@@ -129,8 +130,9 @@ def measure_sets(sets: Sequence[FeatureSet], tape: Tape, span: Span, keep_from: 
     """The values of several sets, side by side, from one pass over a span of a tape."""
     values = {}
     if unbroken := [one for one in sets if one.piece_seconds is None]:
-        whole = min(unbroken, key=lambda one: one.max_seconds).read(tape, span)
+        whole = min(unbroken, key=lambda one: one.max_seconds).read(tape, span, keep_from)
         values = {one.name: one.measure(whole) for one in unbroken}
+        tape, keep_from = Tape(blocks(whole.stored_at(tape.rate)), tape.rate, start=span[0]), span[1]
     values |= _by_piece([one for one in sets if one.piece_seconds], tape, span, keep_from)
     return np.concatenate([values[one.name] for one in sets])
 

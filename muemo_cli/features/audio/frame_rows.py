@@ -55,8 +55,8 @@ class FrameExtractor:
         return Rows(names, rows[:, 2:], {"start": rows[:, 0].tolist(), "end": rows[:, 1].tolist(), "notes": notes})
 
     def _clips(self, tape: Tape, spans: Sequence[Span], chosen: FeatureSet) -> Iterator[tuple[float, Clip]]:
-        for span, _ in cut(tape, spans, self.cutting.window, self.cutting.hop):
-            yield span[0], chosen.read(tape, span)
+        for span, keep_from in cut(tape, spans, self.cutting.window, self.cutting.hop):
+            yield span[0], chosen.read(tape, span, keep_from)
 
 
 def _framed_set(names: Sequence[str]) -> tuple[FeatureSet, PerFrame]:

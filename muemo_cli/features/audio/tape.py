@@ -23,11 +23,12 @@ class Tape:
     expected_seconds = 0.0
     """The length that its file claims; 0 if that is not known."""
 
-    def __init__(self, blocks: Iterable[Array], rate: int) -> None:
+    def __init__(self, blocks: Iterable[Array], rate: int, *, start: float = 0.0) -> None:
+        """`start` is the time of the first block."""
         self.rate = rate
         self._blocks = iter(blocks)
         self._held: deque[tuple[int, Array]] = deque()
-        self._decoded = self._released = 0
+        self._decoded = self._released = round(start * rate)
 
     def read(self, start: float, end: float) -> Array:
         """The samples between two times in seconds; fewer where the tape ends."""

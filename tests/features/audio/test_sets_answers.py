@@ -167,6 +167,16 @@ def test_a_missing_extra_stops_early(monkeypatch):
         chosen_sets(["essentia"])
 
 
+def test_the_mir_sets_compile_nothing_and_load_no_scipy():
+    script = (
+        "import sys, numpy; from muemo_cli.features.audio.sets import *;"
+        "clip = Clip(numpy.random.default_rng(0).random(100_000, 'f'), 44100);"
+        "[feature_set(name).measure(clip) for name in ('mir12', 'mir39')];"
+        "print({'scipy', 'numba'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
 def test_listing_features_imports_no_heavy_library():
     script = (
         "import sys; from muemo_cli.features.audio.sets import *; [feature_set(name) for name in SET_NAMES];"

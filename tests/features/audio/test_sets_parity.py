@@ -9,7 +9,8 @@ import soundfile
 
 from benchmarks import audio_sets_references as references
 from muemo_cli.features.audio.clip import Clip
-from muemo_cli.features.audio.mir import filters, peaks
+from muemo_cli.features.audio.mir import filters, long_spectrum, peaks
+from muemo_cli.features.audio.mir.framing import hamming
 from muemo_cli.features.audio.sets import feature_set
 
 RATE = 44100
@@ -67,28 +68,59 @@ def test_mir_sets_match_mirtoolbox(data):
 
 
 def test_pitch_channels_match_scipy():
-    samples = tune(0, 1).samples
+    samples = tune(0, 3.1).samples
     low = scipy.signal.butter(4, [70, 1000], "band", fs=RATE, output="sos")
     high = scipy.signal.butter(2, [1000, 10000], "band", fs=RATE, output="sos")
     rectified = np.maximum(scipy.signal.sosfilt(high, samples), 0)
     expected = scipy.signal.sosfilt(low, [samples, rectified])
-    np.testing.assert_allclose(filters.pitch_channels(samples, RATE), expected, atol=1e-6)
+    np.testing.assert_allclose([one[:] for one in filters.pitch_channels(samples, RATE)], expected, atol=1e-6)
+
+
+def test_the_envelope_matches_scipy():
+    samples, decay = tune(1, 3.1).samples, np.exp(-1 / (0.02 * RATE))
+    bank = (filters.gammatone(centre, RATE) for centre in filters.gammatone_centres(RATE))
+    expected = sum(np.abs(scipy.signal.sosfilt(sections, samples)) for sections in bank)
+    for _ in ("backwards", "forwards"):
+        expected = scipy.signal.lfilter([1 - decay], [1, -decay], expected[::-1])
+    np.testing.assert_allclose(filters.envelope(samples, RATE), expected[:: filters.ENVELOPE_STEP], rtol=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_peaks_match_scipy(seed):
     curves = np.random.default_rng(seed).normal(size=(3, 400)).cumsum(axis=1).astype(np.float32)
-    for ends in (False, True):
-        starts, places = peaks.peaks(curves, 0.05, ends=ends)
-        for row, curve in enumerate(curves):
-            padded = np.pad(curve, int(ends), constant_values=curves.min())
-            expected = scipy.signal.find_peaks(padded, prominence=0.05 * np.ptp(curves))[0] - ends
-            assert places[starts[row] : starts[row + 1]].tolist() == expected.tolist()
+    depths = [0.5, 2, 6]
+    for outside in (np.inf, curves.min()):
+        for curve, depth, found in zip(curves, depths, peaks.peaks(curves, depths, outside=outside), strict=True):
+            expected = scipy.signal.find_peaks(np.pad(curve, 1, constant_values=outside), prominence=depth)[0] - 1
+            assert np.flatnonzero(found).tolist() == expected.tolist()
+
+
+def test_of_equal_peaks_the_earlier_counts():
+    assert np.flatnonzero(peaks.peaks(np.array([[0, 5, 5, 4, 5, 0, 5, 0.0]]), 2)).tolist() == [1, 6]
+
+
+@pytest.mark.parametrize(("length", "size"), [(700_001, 2**20), (11_025, 2**14), (1_300_000, 81 * 2**14)])
+def test_a_long_spectrum_matches_numpy(length, size):
+    samples = np.random.default_rng(0).normal(0.5, 1, length).astype(np.float32)
+    expected = np.abs(np.fft.rfft((samples - 0.5) * np.hamming(length), size))
+    found = long_spectrum.spectrum(samples, hamming(length), size, offset=0.5)[:]
+    np.testing.assert_allclose(found, expected, atol=1e-4 * expected.mean())
+
+
+def test_essentias_whole_signal_algorithms_match_their_parts():
+    standard = pytest.importorskip("essentia.standard")
+    from muemo_cli.features.audio.essentia_frames import rhythm
+
+    silence = np.zeros(RATE, np.float32)
+    samples = np.concatenate([silence, tune(2, 4).samples, silence, tune(3, 3.3).samples, silence])
+    values = rhythm(samples)
+    assert values["dynamic_complexity"] == pytest.approx(standard.DynamicComplexity()(samples)[0], rel=1e-4)
+    assert values["danceability"] == pytest.approx(standard.Danceability()(samples)[0], rel=1e-4)
 
 
 def test_numba_gets_a_private_cache_when_home_is_read_only(shell, tmp_path):
-    script = "import os, numba; os.access = lambda *_: False; import muemo_cli.features.audio.librosa_frames"
-    script += "; print(numba.config.CACHE_DIR)"
+    script = "import os, numba; os.access = lambda *_: False; from muemo_cli.compiled import ensure_cache"
+    script += "; ensure_cache(); print(numba.config.CACHE_DIR)"
     folder = Path(shell(f"TMPDIR=$PWD NUMBA_CACHE_DIR= python -c '{script}'").stdout.strip())
     assert folder.parent == tmp_path
     assert folder.stat().st_mode & 0o077 == 0

@@ -1,16 +1,17 @@
 """One clip's analyses, each made on first use and shared by the sets that need it."""
 
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
-import soxr
 
 from muemo_cli.arrays import Array, ratio
-from muemo_cli.features.audio.clip import Clip
-from muemo_cli.features.audio.mir import dynamics, filters, repetition, rhythm, timbre, tonality
-from muemo_cli.features.audio.mir.framing import half_overlapping, spectra
-from muemo_cli.features.audio.mir.pitch import pitch
+from muemo_cli.features.audio.clip import Clip, resampled
+from muemo_cli.features.audio.mir import dynamics, filters, long_spectrum, repetition, rhythm, timbre, tonality
+from muemo_cli.features.audio.mir.framing import bin_frequencies, half_overlapping, hamming, power_of_two, spectra
+from muemo_cli.features.audio.mir.pitch import pitch, whole_pitch
 from muemo_cli.features.audio.sets import Track
+from muemo_cli.features.audio.spool import BLOCK, Lazy, Long, blocks, extremes, in_blocks, padded, spooled
 from muemo_cli.features.tonal import keys
 from muemo_cli.features.tonal.chords import harmonic_change
 
@@ -24,12 +25,13 @@ class Signal:
 
     def __init__(self, clip: Clip) -> None:
         clip.require_sound(MIN_SECONDS)
-        self.samples = np.ascontiguousarray(clip.at(RATE), np.float32)
+        stored = clip.stored_at(RATE)
+        self.samples = stored if isinstance(stored, Lazy) else np.ascontiguousarray(stored, np.float32)
 
     @cached_property
-    def halved(self) -> Array:
+    def halved(self) -> Long:
         """The samples at half the rate, for descriptors that ignore the top octave."""
-        return np.asarray(soxr.resample(self.samples, RATE, RATE // 2))
+        return resampled(self.samples, RATE, RATE // 2)
 
     @cached_property
     def onsets(self) -> tuple[Array, Array]:
@@ -41,43 +43,80 @@ class Signal:
         """The first difference of the amplitude envelope, at `ENVELOPE_RATE`."""
         return np.diff(filters.envelope(self.samples, RATE))
 
-    @cached_property
-    def pitch_channels(self) -> Array:
-        """The two channels in which pitch is sought."""
-        return filters.pitch_channels(self.samples, RATE)
+
+def describe_whole(signal: Signal) -> dict[str, float]:
+    """The descriptors of a whole clip as one frame, as in MIRtoolbox 1.6."""
+    samples, size = signal.samples, power_of_two(len(signal.samples))
+    fundamental = whole_pitch(*filters.pitch_channels(samples, RATE), RATE)
+    values = {
+        "rms": np.sqrt([sum(float(block @ block) for block in blocks(samples)) / len(samples)]),
+        "tempo": rhythm.tempo(signal.envelope_changes[None], ENVELOPE_RATE),
+        "pulse_clarity": rhythm.pulse_clarity(np.diff(signal.onsets[1])[None], rhythm.ONSET_RATE),
+        "mode": keys.mode(tonality.key_fits(_whole_chroma(samples, size))),
+    }
+    bins = long_spectrum.spectrum(samples, hamming(len(samples)), size)
+    (low, high), (pooled, pooled_size) = extremes(bins), long_spectrum.pooled(bins, size)
+    magnitudes, hertz = pooled[None], bin_frequencies(pooled_size, RATE)
+    values["centroid"], values["spread"] = timbre.centroid_and_spread(magnitudes, hertz, least=low)
+    values["rolloff"], values["brightness"] = timbre.rolloff(magnitudes, hertz), timbre.brightness(magnitudes, hertz)
+    values["inharmonicity"] = timbre.inharmonicity(magnitudes, hertz, fundamental)
+    values["irregularity"] = np.array([timbre.irregularity_of(_whole_partials(bins, low, high))])
+    return {name: float(value[0]) for name, value in values.items()}
+
+
+def _whole_chroma(samples: Long, size: int) -> Array:
+    """`tonality.chromagram` with a floor of 20 dB, as pitch classes."""
+    bins = long_spectrum.spectrum(samples, hamming(len(samples)), size, offset=extremes(samples)[0])
+    first, stop = int(np.ceil(100 * size / RATE)), int(tonality.HIGHEST * size / RATE) + 1
+    floor = 0.1 * max(float(bins[at : min(at + BLOCK, stop)].max()) for at in range(first, stop, BLOCK))
+    audible = padded(bins, 0, stop - len(bins))
+    levels, pooled_size = long_spectrum.pooled(audible, size, lambda block: tonality.level_above(block, floor))
+    hertz = bin_frequencies(pooled_size, RATE, top=tonality.HIGHEST)
+    return tonality.pitch_classes(*tonality.mean_by_semitone(levels[None], hertz))
+
+
+def _whole_partials(bins: Long, low: float, high: float) -> Iterator[tuple[int, float]]:
+    """Each partial's bin and height. A block's edge can pass for one, but then gives way to its stronger neighbour."""
+    for index, block in enumerate(blocks(bins)):
+        found = np.flatnonzero(timbre.partials(block[None], low, high))
+        yield from zip((index * BLOCK + found).tolist(), block[found].tolist(), strict=True)
 
 
 class Framed:
-    """The descriptors of half-overlapping frames of `seconds`, or of the whole clip as one frame.
+    """The descriptors of half-overlapping frames of `seconds`.
 
     MIRtoolbox changed its framing and its chromagram between 1.3, which is `early` here, and 1.6.
     """
 
-    def __init__(self, signal: Signal, seconds: float | None = None, *, early: bool = False) -> None:
+    def __init__(self, signal: Signal, seconds: float, *, early: bool = False) -> None:
         self.signal, self.seconds, self.early = signal, seconds, early
         self.frames = self._cut(signal.samples, RATE)
 
-    def _cut(self, curve: Array, rate: float) -> Array:
-        return (
-            curve[None] if self.seconds is None else half_overlapping(curve, rate, self.seconds, exact=not self.early)
-        )
+    def _cut(self, curve: Long, rate: float) -> Long:
+        return half_overlapping(curve, rate, self.seconds, exact=not self.early)
 
-    def _cut_curve(self, curve: Array, rate: float) -> Array:
+    def _cut_curve(self, curve: Array, rate: float) -> Long:
         """Curves are slightly shorter than the samples, but a clip of exactly one frame still gets that frame."""
         framed = self._cut(curve, rate)
         return framed if len(framed) else curve[None]
 
     @cached_property
-    def _spectra(self) -> tuple[Array, Array]:
-        return spectra(self.frames, RATE)
+    def _spectra(self) -> Long:
+        return spooled(spectra(block, RATE)[0] for block in blocks(self.frames))
+
+    def _of_spectra(self, describe: Callable[..., Array], *alongside: Long) -> Array:
+        """`describe(magnitudes, hertz, *alongside)`, a block of frames at a time."""
+        hertz = bin_frequencies(power_of_two(self.frames.shape[1]), RATE)
+        return in_blocks(lambda magnitudes, *others: describe(magnitudes, hertz, *others), self._spectra, *alongside)
 
     @cached_property
-    def _partials(self) -> timbre.Partials:
-        return timbre.partials(self._spectra[0])
+    def _partials(self) -> Long:
+        low, high = extremes(self._spectra)
+        return spooled(timbre.partials(block, low, high) for block in blocks(self._spectra))
 
     @cached_property
-    def _moments(self) -> tuple[Array, Array]:
-        return timbre.centroid_and_spread(*self._spectra)
+    def _moments(self) -> Array:
+        return self._of_spectra(lambda *spectra: np.column_stack(timbre.centroid_and_spread(*spectra)))
 
     @cached_property
     def _semitones(self) -> tuple[Array, Array]:
@@ -95,41 +134,41 @@ class Framed:
 
     @property
     def centroid(self) -> Array:
-        return self._moments[0]
+        return self._moments[:, 0]
 
     @property
     def spread(self) -> Array:
         """Undefined for a frame 40 dB below the loudest, where it would measure the noise."""
-        level = dynamics.rms(self._spectra[0])
-        return np.where(level >= 0.01 * level.max(), self._moments[1], np.nan)
+        level = dynamics.rms(self._spectra)
+        return np.where(level >= 0.01 * level.max(), self._moments[:, 1], np.nan)
 
     @property
     def rolloff(self) -> Array:
-        return timbre.rolloff(*self._spectra)
+        return self._of_spectra(timbre.rolloff)
 
     @property
     def brightness(self) -> Array:
-        return timbre.brightness(*self._spectra)
+        return self._of_spectra(timbre.brightness)
 
     @property
     def flux(self) -> Array:
-        return timbre.flux(self._spectra[0])
+        return np.append(np.nan, in_blocks(timbre.flux, self._spectra, padded(self._spectra, 1, -1))[1:])
 
     @property
     def roughness(self) -> Array:
-        return timbre.roughness(*self._spectra, self._partials)
+        return self._of_spectra(timbre.roughness, self._partials)
 
     @property
     def irregularity(self) -> Array:
-        return timbre.irregularity(self._spectra[0], self._partials)
+        return in_blocks(timbre.irregularity, self._spectra, self._partials)
 
     @property
     def inharmonicity(self) -> Array:
-        return timbre.inharmonicity(*self._spectra, self.pitch)
+        return self._of_spectra(timbre.inharmonicity, self.pitch)
 
     @cached_property
     def pitch(self) -> Array:
-        low, high = (self._cut(channel, RATE) for channel in self.signal.pitch_channels)
+        low, high = (self._cut(channel, RATE) for channel in filters.pitch_channels(self.signal.samples, RATE))
         return pitch(low, high, RATE)
 
     @property
@@ -201,9 +240,9 @@ class Excerpt:
 
     def __init__(self, clip: Clip) -> None:
         self.signal = clip.shared(Signal)
-        self._framings: dict[float | None, Framed] = {}
+        self._framings: dict[float, Framed] = {}
 
-    def framed(self, seconds: float | None) -> Framed:
+    def framed(self, seconds: float) -> Framed:
         """The descriptors of frames of `seconds`."""
         if seconds not in self._framings:
             self._framings[seconds] = Framed(self.signal, seconds, early=True)
@@ -217,9 +256,13 @@ class Excerpt:
     def _fluctuation(self) -> tuple[float, float, float]:
         return rhythm.fluctuation_summary(*rhythm.fluctuation(self.signal.samples, RATE))
 
+    @cached_property
+    def _attacks(self) -> tuple[Array, Array]:
+        return rhythm.attacks(self.signal.onsets[0])
+
     low_energy = property(lambda self: dynamics.low_energy(self.framed(0.042).rms))
-    attack_time = property(lambda self: rhythm.attacks(self.signal.onsets[0])[0])
-    attack_slope = property(lambda self: rhythm.attacks(self.signal.onsets[0])[1])
+    attack_time = property(lambda self: self._attacks[0])
+    attack_slope = property(lambda self: self._attacks[1])
     event_density = property(lambda self: rhythm.event_density(self.signal.onsets[0]))
     fluctuation_peak = property(lambda self: self._fluctuation[0])
     fluctuation_magnitude = property(lambda self: self._fluctuation[1])

@@ -3,10 +3,10 @@
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.features.audio.mir.framing import in_blocks
+from muemo_cli.features.audio.spool import Long, in_blocks
 
 
-def rms(framed: Array) -> Array:
+def rms(framed: Long) -> Array:
     """The root mean square of each frame."""
     return np.asarray(np.sqrt(in_blocks(lambda rows: np.vecdot(rows, rows), framed) / framed.shape[1]))
 

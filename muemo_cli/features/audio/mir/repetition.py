@@ -5,26 +5,26 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from muemo_cli.arrays import Array, ratio
-from muemo_cli.features.audio.mir.framing import centred, in_blocks, inner_hann, spectra
-from muemo_cli.features.audio.mir.statistics import autocorrelation
+from muemo_cli.arrays import Array, autocorrelation, ratio
+from muemo_cli.features.audio.mir.framing import centred, inner_hann, quick_size, spectra
 from muemo_cli.features.audio.mir.tonality import HIGHEST, pitch_classes, semitones
+from muemo_cli.features.audio.spool import Long, in_blocks
 
 REACH = 64
 """Half the width of the kernel, in frames."""
 _BLOCK = 1024
 
 
-def novelties(framed: Array, rate: float) -> Array:
+def novelties(framed: Long, rate: float) -> Array:
     """The novelty of the spectrum, the waveform's autocorrelation, the chroma and the semitones: (4, frame)."""
-    window, lags = inner_hann(framed.shape[1]), framed.shape[1] // 3
-    taper = autocorrelation(window[None], lags + 1)[:, 1:]
+    window, lags = inner_hann(framed.shape[1])[:], framed.shape[1] // 3
+    taper, size = autocorrelation(window, lags + 1)[1:], quick_size(len(window) + lags)
     bands = np.empty((4, len(framed), REACH + 1), np.float32)
     for first in range(0, len(framed), _BLOCK):
         rows = centred(framed[first : first + _BLOCK + REACH])
         magnitudes, hertz = spectra(rows, rate, top=HIGHEST)
         levels, notes = semitones(magnitudes, hertz, decibels=40)
-        waves = in_blocks(lambda some: autocorrelation(some, lags, window=window) / taper, rows)
+        waves = in_blocks(lambda some: autocorrelation(some * window, lags, size=size) / taper, rows)
         views = (magnitudes[:, : np.searchsorted(hertz, 5000, "right")], waves, pitch_classes(levels, notes), levels)
         for band, vectors in zip(bands, views, strict=True):
             band[first : first + _BLOCK] = similarities(vectors)[:_BLOCK]

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from muemo_cli.arrays import Array, ratio
-from muemo_cli.features.audio.mir.framing import quick_size
-from muemo_cli.features.audio.spectra import magnitudes
+from muemo_cli.arrays import Array, autocorrelation, ratio
 
 
 def mean(series: Array) -> float:
@@ -32,19 +30,11 @@ def entropy(weights: Array) -> Array:
     return np.asarray(-(shares * np.log(shares + 1e-12)).sum(axis=-1) / np.log(weights.shape[-1]))
 
 
-def autocorrelation(rows: Array, lags: int, *, window: Array | None = None) -> Array:
-    """The first `lags` sums of lagged products of each row, as a share of the one at lag 0."""
-    size = quick_size(rows.shape[1] + lags)
-    power = magnitudes(rows, np.ones(rows.shape[1], np.float32) if window is None else window, size) ** 2
-    sums = np.fft.irfft(power.astype(np.complex64), size)[:, :lags]
-    return ratio(sums, sums[:, :1])
-
-
 def periodicity(series: Array, rate: float) -> tuple[float, float, float]:
     """The frequency in Hz and the height of the highest autocorrelation after its first dip, and its entropy."""
     if len(series) < 3:
         return np.nan, np.nan, np.nan
-    curve = autocorrelation(np.nan_to_num(series)[None], len(series))[0]
+    curve = autocorrelation(np.nan_to_num(series), len(series))
     rising = np.flatnonzero(np.diff(curve) > 1e-6)
     lag = rising[0] + curve[rising[0] :].argmax() if len(rising) else None
     frequency, height = (np.nan, np.nan) if lag is None else (rate / lag, curve[lag])

@@ -1,34 +1,30 @@
 """The shape of magnitude spectra, and what their peaks do to one another."""
 
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice, pairwise
 
 import numpy as np
 
 from muemo_cli.arrays import Array, ratio
-from muemo_cli.compiled import compiled
 from muemo_cli.features.audio.beating import beating
-from muemo_cli.features.audio.mir.framing import in_blocks
 from muemo_cli.features.audio.mir.peaks import peaks
 
-Partials = tuple[Array, Array]
-"""Where each frame's peaks start in the list of bins, and that list."""
+_SEMITONE = 2 ** (1 / 12)
 
 
-def centroid_and_spread(magnitudes: Array, hertz: Array) -> tuple[Array, Array]:
-    """The mean and standard deviation of frequency, weighted by magnitude plus the frame's least magnitude."""
-    total, first, second = _moments(magnitudes, magnitudes.min(axis=1), hertz)
-    centroid = ratio(first, total)
-    return centroid, np.sqrt(np.maximum(ratio(second, total) - centroid**2, 0))
+def centroid_and_spread(magnitudes: Array, hertz: Array, *, least: float | None = None) -> tuple[Array, Array]:
+    """The mean and standard deviation of frequency, weighted by magnitude plus the frame's `least` magnitude."""
+    weights = np.add(magnitudes, magnitudes.min(axis=1, keepdims=True) if least is None else least, dtype=float)
+    total = weights.sum(axis=1)
+    centroid = ratio(weights @ hertz, total)
+    return centroid, np.sqrt(np.maximum(ratio(weights @ hertz**2, total) - centroid**2, 0))
 
 
 def rolloff(magnitudes: Array, hertz: Array, *, share: float = 0.85) -> Array:
     """The first frequency at which the running sum of magnitudes reaches `share` of the whole."""
-
-    def block(rows: Array) -> Array:
-        running = rows.cumsum(axis=1, dtype=float)
-        return np.where(running[:, -1] > 0, hertz[(running >= share * running[:, -1:]).argmax(axis=1)], np.nan)
-
-    return in_blocks(block, magnitudes)
+    running = magnitudes.cumsum(axis=1, dtype=float)
+    return np.where(running[:, -1] > 0, hertz[(running >= share * running[:, -1:]).argmax(axis=1)], np.nan)
 
 
 def brightness(magnitudes: Array, hertz: Array, *, cutoff: float = 1500.0) -> Array:
@@ -36,109 +32,67 @@ def brightness(magnitudes: Array, hertz: Array, *, cutoff: float = 1500.0) -> Ar
     return ratio(magnitudes[:, np.searchsorted(hertz, cutoff, "right") :].sum(axis=1), magnitudes.sum(axis=1))
 
 
-def flux(magnitudes: Array) -> Array:
-    """Each spectrum's Euclidean distance from the one before."""
-    return np.asarray(_flux(magnitudes))
+def flux(magnitudes: Array, before: Array) -> Array:
+    """Each spectrum's Euclidean distance from the one `before`."""
+    steps = magnitudes - before
+    return np.asarray(np.sqrt(np.vecdot(steps, steps), dtype=float))
 
 
-def partials(magnitudes: Array) -> Partials:
-    """The peaks that stand out by 1% of the range of all the frames."""
-    return peaks(magnitudes, 0.01)
+def partials(magnitudes: Array, low: float, high: float) -> Array:
+    """Whether each bin is a peak that stands out by 1% of the excerpt's range of magnitudes, `low` to `high`."""
+    depth, found = 0.01 * (high - low), np.zeros(magnitudes.shape, bool)
+    stop = _marked_width(magnitudes > low + depth)  # the top of most spectra is too weak to matter
+    if stop:
+        found[:, :stop] = peaks(magnitudes[:, :stop], depth, outside=low)
+    return found
 
 
-def roughness(magnitudes: Array, hertz: Array, found: Partials) -> Array:
+def roughness(magnitudes: Array, hertz: Array, is_partial: Array) -> Array:
     """`beating` summed over each frame's pairs of partials, weighted by the product of their magnitudes."""
-    return np.asarray(_pair_sums(magnitudes, *found, _beating_table(len(hertz), float(hertz[1]))))
+    stop = _marked_width(is_partial)
+    heights = magnitudes[:, :stop] * is_partial[:, :stop]
+    return np.asarray(np.vecdot(heights @ _beating_table(len(hertz), float(hertz[1]))[:stop, :stop], heights), float)
 
 
-def irregularity(magnitudes: Array, found: Partials) -> Array:
-    """Squared differences of successive partials over their energy (Jensen 1999); 0 for a frame without partials.
+def irregularity(magnitudes: Array, is_partial: Array) -> Array:
+    """`irregularity_of` each frame's partials."""
+    found = np.flatnonzero(is_partial)
+    listed = zip((found % magnitudes.shape[1]).tolist(), magnitudes.ravel()[found].tolist(), strict=True)
+    return np.array([irregularity_of(islice(listed, count)) for count in is_partial.sum(axis=1).tolist()])
+
+
+def irregularity_of(bins_and_heights: Iterable[tuple[int, float]]) -> float:
+    """Squared differences of successive partials over their energy (Jensen 1999); 0 if there are none.
 
     Of two neighbours within a semitone, only the stronger counts.
     """
-    return np.asarray(_irregularity(magnitudes, *found))
+    heights: list[float] = []
+    next_semitone = 0.0
+    for place, height in bins_and_heights:
+        if place >= next_semitone:
+            heights.append(height)
+        elif height > heights[-1]:
+            heights[-1] = height
+        else:
+            continue
+        next_semitone = place * _SEMITONE
+    return sum([(a - b) ** 2 for a, b in pairwise(heights)]) / (sum([one * one for one in heights]) or 1)
 
 
 def inharmonicity(magnitudes: Array, hertz: Array, fundamentals: Array) -> Array:
     """The mean distance of the magnitude from a multiple of each frame's fundamental: 0 on them, 1 midway."""
-    return ratio(_off_harmonic(magnitudes, hertz[1] / fundamentals), magnitudes.sum(axis=1))
+    harmonics = hertz.astype(np.float32) * (1 / fundamentals).astype(np.float32)[:, None]
+    harmonics -= np.rint(harmonics)
+    return ratio(2 * (np.abs(harmonics, out=harmonics) * magnitudes).sum(axis=1), magnitudes.sum(axis=1))
+
+
+def _marked_width(marks: Array) -> int:
+    """The number of columns up to the last that has a mark."""
+    return int(np.flatnonzero(marks.any(axis=0)).max(initial=-1)) + 1
 
 
 @lru_cache(maxsize=2)
 def _beating_table(bins: int, step: float) -> Array:
-    """`beating` by the lower bin and the distance in bins, out to where it is below a millionth."""
-    low = step * np.arange(bins, dtype=np.float32)[:, None]
-    reach = int(4 * (0.0207 * bins * step + 18.96) / 0.24 / step)
-    return beating(low, low + step * np.arange(reach, dtype=np.float32))
-
-
-@compiled
-def _moments(magnitudes: Array, added: Array, hertz: Array) -> Array:
-    sums = np.empty((3, len(magnitudes)))
-    for row in range(len(magnitudes)):
-        total = first = second = 0.0
-        for column in range(len(hertz)):
-            weight = magnitudes[row, column] + added[row]
-            total += weight
-            first += weight * hertz[column]
-            second += weight * hertz[column] * hertz[column]
-        sums[0, row], sums[1, row], sums[2, row] = total, first, second
-    return sums
-
-
-@compiled
-def _flux(magnitudes: Array) -> Array:
-    result = np.full(len(magnitudes), np.nan)
-    for row in range(1, len(magnitudes)):
-        total = 0.0
-        for column in range(magnitudes.shape[1]):
-            total += (magnitudes[row, column] - magnitudes[row - 1, column]) ** 2
-        result[row] = np.sqrt(total)
-    return result
-
-
-@compiled
-def _pair_sums(magnitudes: Array, starts: Array, bins: Array, table: Array) -> Array:
-    result = np.zeros(len(magnitudes))
-    for row in range(len(magnitudes)):
-        spectrum, own = magnitudes[row], bins[starts[row] : starts[row + 1]]
-        for index, low in enumerate(own):
-            total = 0.0
-            for high in own[index + 1 :]:
-                if high - low >= table.shape[1]:
-                    break
-                total += spectrum[high] * table[low, high - low]
-            result[row] += spectrum[low] * total
-    return result
-
-
-@compiled
-def _irregularity(magnitudes: Array, starts: Array, bins: Array) -> Array:
-    result = np.zeros(len(magnitudes))
-    kept = np.empty(magnitudes.shape[1], np.int32)
-    for row in range(len(magnitudes)):
-        spectrum, count = magnitudes[row], 0
-        for place in bins[starts[row] : starts[row + 1]]:
-            if count == 0 or place >= kept[count - 1] * 2 ** (1 / 12):
-                kept[count] = place
-                count += 1
-            elif spectrum[place] > spectrum[kept[count - 1]]:
-                kept[count - 1] = place
-        steps = energy = 0.0
-        for index in range(count):
-            energy += spectrum[kept[index]] ** 2
-            steps += (spectrum[kept[index]] - spectrum[kept[max(index - 1, 0)]]) ** 2
-        result[row] = steps / energy if count else 0.0
-    return result
-
-
-@compiled
-def _off_harmonic(magnitudes: Array, harmonics_per_bin: Array) -> Array:
-    result = np.empty(len(magnitudes))
-    for row in range(len(magnitudes)):
-        total = 0.0
-        for column in range(magnitudes.shape[1]):
-            harmonic = column * harmonics_per_bin[row]
-            total += magnitudes[row, column] * abs(harmonic - np.rint(harmonic))
-        result[row] = 2 * total
-    return result
+    """`beating` by the lower and the higher bin."""
+    hertz = step * np.arange(bins, dtype=np.float32)
+    return np.triu(beating(hertz[:, None], hertz))

@@ -5,8 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from muemo_cli.arrays import Array
-from muemo_cli.features.audio.mir.framing import in_blocks, quick_size, spectra
+from muemo_cli.features.audio.mir.framing import quick_size, spectra
 from muemo_cli.features.audio.mir.statistics import entropy
+from muemo_cli.features.audio.spool import Long, in_blocks
 from muemo_cli.features.tonal.keys import profile_fits
 
 GOMEZ = np.array(
@@ -20,7 +21,19 @@ HIGHEST = 6400
 
 
 def semitones(magnitudes: Array, hertz: Array, *, decibels: float, lowest: float = 100.0) -> tuple[Array, Array]:
-    """Each semitone's mean level above a floor `decibels` below the frame's maximum, and their MIDI numbers.
+    """`mean_by_semitone` of the level above a floor, `decibels` below the frame's maximum from `lowest` Hz up."""
+    first, stop = np.searchsorted(hertz, lowest), np.searchsorted(hertz, HIGHEST, "right")
+    peak = magnitudes[:, first:stop].max(axis=1, keepdims=True)
+    return mean_by_semitone(level_above(magnitudes[:, :stop], peak * 10 ** (-decibels / 20)), hertz, lowest=lowest)
+
+
+def level_above(magnitudes: Array, floor: Array | float) -> Array:
+    """Decibels above the floor, and 0 below it."""
+    return np.asarray(20 * np.log10(np.maximum(magnitudes / np.where(floor > 0, floor, 1).astype(np.float32), 1)))
+
+
+def mean_by_semitone(levels: Array, hertz: Array, *, lowest: float = 100.0) -> tuple[Array, Array]:
+    """Each semitone's mean level, and their MIDI numbers.
 
     They cover a whole number of octaves between `lowest` and `HIGHEST` Hz. The outermost two count half.
     """
@@ -30,14 +43,12 @@ def semitones(magnitudes: Array, hertz: Array, *, decibels: float, lowest: float
     notes = np.arange(np.searchsorted(borders, hertz[first]), np.searchsorted(borders, hertz[last - 1]) + 1)
     starts = np.searchsorted(hertz[first:last], borders[notes - 1])
     counts = np.diff(starts, append=last - first)
-    floor = magnitudes[:, first:stop].max(axis=1, keepdims=True) * 10 ** (-decibels / 20)
-    levels = np.log10(np.maximum(magnitudes[:, first:last] / np.where(floor > 0, floor, 1), 1))
-    weights = 20 * (counts > 0) / np.maximum(counts, 1)
+    weights = (counts > 0) / np.maximum(counts, 1)
     weights[[0, -1]] /= 2
-    return np.add.reduceat(levels, starts, axis=1) * weights, notes
+    return np.add.reduceat(levels[:, first:last], starts, axis=1) * weights, notes
 
 
-def chromagram(framed: Array, rate: float, *, decibels: float, lowest: float = 100.0) -> tuple[Array, Array]:
+def chromagram(framed: Long, rate: float, *, decibels: float, lowest: float = 100.0) -> tuple[Array, Array]:
     """`semitones` of frames that are first shifted to start from 0, as MIRtoolbox does, which leaks into the bass."""
     notes = np.empty(0, int)
 
@@ -61,7 +72,7 @@ def key_fits(chroma: Array) -> Array:
     return profile_fits(chroma, GOMEZ)
 
 
-def collapsed_entropy(framed: Array, rate: float) -> Array:
+def collapsed_entropy(framed: Long, rate: float) -> Array:
     """The entropy of each spectrum from 40 Hz, folded into one octave of 1200 cents and smoothed over 70."""
     size = quick_size(framed.shape[1])
     below, share, classes = _cents(size, rate)

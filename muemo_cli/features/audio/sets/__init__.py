@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, UsageError, require, suggestion
 from muemo_cli.features.audio.clip import Clip
 from muemo_cli.features.audio.options import SET_NAMES as SET_NAMES
+from muemo_cli.features.audio.spool import spooled
+from muemo_cli.features.audio.tape import Tape, pieces
 from muemo_cli.tables.registry import Feature
 from muemo_cli.tables.times import Span
 
-if TYPE_CHECKING:
-    from muemo_cli.features.audio.tape import Tape
+_READ_SECONDS = 30
 
 
 class Track(NamedTuple):
@@ -57,16 +58,17 @@ class FeatureSet:
     """One value per feature, NaN where undefined. Raises `Unmeasurable` for a silent or short clip."""
     piece_seconds: float | None = None
     """If set, a long excerpt is measured in pieces of about this length, which are averaged."""
-    max_seconds: float = 1800.0
-    """Otherwise, the longest excerpt that the set will hold in memory."""
+    max_seconds: float = 3600.0
+    """Otherwise, the longest excerpt that the set will take."""
     extra: str | None = None
     """The optional library that measuring needs, which is also the name of the extra that installs it."""
     per_frame: PerFrame | None = None
     pooling: Pooling | None = None
 
-    def read(self, tape: "Tape", span: Span) -> Clip:
-        """A span in memory, unless it is longer than the set allows."""
-        clip = Clip(tape.read(span[0], min(span[1], span[0] + self.max_seconds + 1)), tape.rate)
+    def read(self, tape: Tape, span: Span, keep_from: float) -> Clip:
+        """A whole span, unless it is longer than the set allows. The tape is released as far as `keep_from`."""
+        allowed = span[0], min(span[1], span[0] + self.max_seconds + 1)
+        clip = Clip(spooled(pieces(tape, allowed, _READ_SECONDS, keep_from=keep_from)), tape.rate)
         if clip.seconds > self.max_seconds:
             minutes = self.max_seconds / 60
             raise MuemoError(f"the {self.name} set measures up to {minutes:g} minutes at once; use --window")

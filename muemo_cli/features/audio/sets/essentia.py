@@ -143,30 +143,24 @@ def measure(clip: Clip) -> Array:
 
     signal = clip.shared(Signal)
     framed, samples = Framed(signal, MIR_FRAME_SECONDS), essentia.normalised(signal.samples)
-    values = essentia.low_level(samples) | essentia.tonal(samples) | essentia.rhythm(samples)
+    values = essentia.rhythm(samples) | essentia.tonal(samples) | essentia.low_level(samples)
     values["lowenergy"] = np.array(low_energy(framed.rms))
     for name, series in (("irregularity", framed.irregularity), ("hcdf", framed.hcdf[1:])):
         values[name] = np.array(six_statistics(series, 2 / MIR_FRAME_SECONDS))
-    return np.concatenate(
-        [
-            (
-                values[one.name] if one.taken in ("once", "mir") else _four(values[one.name].reshape(-1, one.size))
-            ).ravel()
-            for one in _DESCRIPTORS
-        ]
-    )
+    for one in _DESCRIPTORS:
+        if one.taken not in ("once", "mir"):
+            values[one.name] = np.array([_four(series) for series in values[one.name].reshape(-1, one.size).T])
+    return np.concatenate([values[one.name].ravel() for one in _DESCRIPTORS])
 
 
-def _four(values: Array) -> Array:
-    """Essentia's mean, var, dmean and dvar of each column: (column, 4). NaN where there are too few rows."""
-    result = np.full((values.shape[1], 4), np.nan)
-    values = values.astype(float)
-    for at, rows in ((0, values), (2, np.abs(np.diff(values, axis=0)))):
-        if len(rows):
-            result[:, at] = rows.mean(axis=0)
-        if len(rows) > 1:
-            result[:, at + 1] = rows.var(axis=0)
-    return result
+def _four(series: Array) -> list[float]:
+    """Essentia's mean, var, dmean and dvar. NaN where there are too few values."""
+    series = series.astype(float)
+    return [
+        float(summary(values)) if len(values) >= fewest else np.nan
+        for values in (series, np.abs(np.diff(series)))
+        for summary, fewest in ((np.mean, 1), (np.var, 2))
+    ]
 
 
 _FRAMED = [one for taken in ("short", "tonal", "mir") for one in _DESCRIPTORS if one.taken == taken]
@@ -193,7 +187,6 @@ SET = FeatureSet(
     1,
     [feature for one in _DESCRIPTORS for feature in _features(one)],
     measure,
-    max_seconds=1200.0,
     extra="essentia",
     per_frame=PerFrame([part for one in _FRAMED for part in _parts(one)], _measure_frames),
 )

@@ -47,7 +47,7 @@ def _analyse(clip: Clip) -> tuple[Track, float]:
     clip.require_sound(MIN_SECONDS)
     from muemo_cli.features.audio.librosa_frames import HOP, SIZE, describe
 
-    values, tempo = describe(clip.at(RATE), RATE)
+    values, tempo = describe(clip.stored_at(RATE), RATE)
     return Track(np.vstack([values[family] for family in _FAMILIES], dtype=float).T, 0, HOP / RATE, SIZE / RATE), tempo
 
 

@@ -32,12 +32,11 @@ _PER_FRAME = ("rms", "centroid", "spread", "rolloff", "brightness", "irregularit
 def measure(clip: Clip) -> Array:
     """The set's values for one clip."""
     from muemo_cli.features.audio.mir import dynamics, rhythm
-    from muemo_cli.features.audio.mir.analysis import Framed, Signal
+    from muemo_cli.features.audio.mir.analysis import Framed, Signal, describe_whole
 
     signal = clip.shared(Signal)
-    whole = Framed(signal)
-    values = {name: whole.series(name)[0] for name in ("mode", "tempo", "pitch", *_PER_FRAME)}
-    values["pulseclarity"] = whole.pulse_clarity[0]
+    values = describe_whole(signal)
+    values["pulseclarity"] = values["pulse_clarity"]
     values["lowenergy"] = dynamics.low_energy(Framed(signal, FRAME_SECONDS).rms)
     values["eventdensity"] = rhythm.event_density(signal.onsets[0])
     return np.array([values[name] for name in _FEATURES])
@@ -56,6 +55,5 @@ SET = FeatureSet(
     1,
     list(_FEATURES.values()),
     measure,
-    max_seconds=1200.0,
     per_frame=PerFrame([_FEATURES[name] for name in _PER_FRAME], measure_frames),
 )

@@ -102,7 +102,7 @@ def _measure_frames(descriptors: list[Descriptor], clip: Clip) -> list[Track]:
     from muemo_cli.features.audio.mir.analysis import Excerpt
 
     excerpt = Excerpt(clip)
-    return [excerpt.framed(one.seconds).track(one.name) for one in descriptors]
+    return [excerpt.framed(one.seconds).track(one.name) for one in descriptors if one.seconds]
 
 
 SET = subset("mir39", FEATURES)
