@@ -179,6 +179,12 @@ def test_a_psychopy_slider_that_was_not_moved_and_a_run_that_was_given_up(saved,
     assert list(means(tmp_path / "data").values()) == [VALENCE, AROUSAL]
 
 
+def test_psychopy_answers_outside_the_trials_are_named(saved, caplog):
+    rows = [row for person in PEOPLE for row in psychopy(person, PSYCHOPY["sliders"])]
+    assert list(means(saved([*rows, {"tired.response": 3, "participant": "002"}])).values()) == [VALENCE, AROUSAL]
+    assert "tired.response in rows with no sound" in caplog.text
+
+
 def jspsych(person, screens, *, as_text=True):
     rows = [{"trial_type": "preload", "success": True}, {"trial_type": "html-button-response", "response": 0}]
     for _, clip in heard(person):

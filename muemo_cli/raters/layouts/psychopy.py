@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from muemo_cli.errors import listing
+from muemo_cli.messages import log
 from muemo_cli.raters.coding import item_column, numeric_columns
 from muemo_cli.raters.layouts.export import Export, NoAnswers, without_own_columns
 from muemo_cli.raters.long_form import spread
@@ -29,7 +31,10 @@ def read(table: pa.Table, path: Path | None, columns: RatingsColumns) -> Export 
         raise NoAnswers("this PsychoPy file has no trials")
     table = without_own_columns(table, _OWN, columns)
     if item := item_column(table, columns.id_column):
-        table = table.filter(table[item].is_valid())  # instructions take keys too
+        table, between = table.filter(table[item].is_valid()), table.filter(table[item].is_null())
+        # Instructions take keys too, but an answer on a scale should not go unremarked.
+        if stray := [name for name in numeric_columns(between) if name.endswith(".response")]:
+            log.warning("ignoring the answers to %s in rows with no %s", listing(stray), item)
     answers = [name for name in table.column_names if name.endswith((".response", ".keys"))]
     for name in answers:  # the number pad's keys are `num_5` and so on
         if pa.types.is_string(table[name].type):
