@@ -24,6 +24,7 @@ ACCURACY = (
     "audio_sets_accuracy",
     "tempo_key_accuracy",
     "physio_accuracy",
+    "teaching",
 )
 
 if __name__ == "__main__":

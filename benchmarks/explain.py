@@ -1,4 +1,7 @@
-"""Held-out permutation importance, beside scikit-learn's `permutation_importance` on the same folds; and `plot`."""
+"""Held-out permutation importance, beside scikit-learn's `permutation_importance` on the same folds.
+
+Then `explain`, `plot`, `reduce --within` and teaching, at the usual size and ten times that.
+"""
 
 import tempfile
 from functools import partial
@@ -53,31 +56,44 @@ def against_scikit_learn(table: pa.Table) -> None:
     print_table(f"Importance from Python: {size}, 5 folds, {SHUFFLES} shuffles, one core", header, rows)
 
 
-def from_the_shell(folder: Path) -> None:
-    x = np.random.default_rng(0).normal(size=(20_000, 580)).astype(np.float32)
-    large = {f"audio_f{index}": column for index, column in enumerate(x.T)} | {"valence": x[:, :10].sum(axis=1)}
-    muemo.write_table(pa.table(large), folder / "large.parquet")
-    lines = {
-        "crossval, Soundtracks, two targets": "crossval film.parquet",
-        "explain, the same": "explain film.parquet -o importance.csv",
-        "explain --result families": "explain film.parquet --result families",
-        "explain --result correlations": "explain film.parquet --result correlations",
-        "explain --row": "explain film.parquet --row 001",
-        "plot of the importance, PNG": "plot importance.csv -o importance.png",
-        "crossval, 20,000 rows by 580": "crossval large.parquet",
-        "explain, the same rows": "explain large.parquet",
-    }
-    rows = [[name, *command_cost(f"cd {folder} && {MUEMO} {line}")] for name, line in lines.items()]
-    print_table("explain and plot from the shell", ["command", "wall, s", "CPU, s", "peak MB"], rows)
+def jobs(table: pa.Table, folder: Path, copies: int) -> list[list[object]]:
+    """The times of each job on noisy copies of the clips, which the bundled model has not heard."""
+    random, names, rows = np.random.default_rng(0), feature_columns(table), copies * table.num_rows
+    x = np.tile(matrix(table, names), (copies, 1))
+    x += random.normal(size=x.shape) * np.nanstd(x, axis=0)
+    keys = {"id": np.arange(rows).astype(str), "participant": (np.arange(rows) // 23).astype(str)}
+    valence, sheet = np.tile(table["valence"], copies), folder / "corrections.csv"
+    muemo.write_table(pa.table(keys | dict(zip(names, x.T, strict=True)) | {"valence": valence}), folder / "t.parquet")
+    muemo.write_table(pa.table({"id": keys["id"][: 20 * copies], "emotion": ["sad"] * 20 * copies}), sheet)
+    muemo.write_table(pa.table({"id": keys["id"][: 40 * copies], "mine": valence[: 40 * copies]}), folder / "study.csv")
+    muemo.write_table(muemo.explain(folder / "t.parquet", result="correlations"), folder / "r.parquet")
+    asked = [
+        ("explain", "t.parquet", {}, "a.csv"),
+        ("explain", "t.parquet", {"result": "correlations"}, "a.csv"),
+        ("plot", "r.parquet", {}, "a.png"),
+        ("reduce", "t.parquet", {"scale": "standard", "within": "participant"}, "a.parquet"),
+        ("train", "t.parquet", {"from_": "bundled", "labels": sheet, "target": "emotion"}, "a.muemo"),
+        ("train", "t.parquet", {"from_": "bundled", "labels": folder / "study.csv", "target": "mine"}, "a.muemo"),
+    ]
+    found = []
+    for command, source, options, output in asked:
+        flags = " ".join(f"--{name.rstrip('_')} {getattr(value, 'name', value)}" for name, value in options.items())
+        wall, _, peak = command_cost(f"cd {folder} && {MUEMO} {command} {source} {flags} -o {output}", repeats=1)
+        python = best_seconds(partial(getattr(muemo, command), folder / source, **options), repeats=1)
+        found.append([f"{command} {flags}", rows, wall, python, peak])
+    return found
 
 
 def main() -> None:
     clips = data_folder() / "soundtracks"
     table = muemo.extract_audio(clips, labels=clips / "ratings.csv")
     against_scikit_learn(table)
+    cue = clips / "audio/001.mp3"
+    wall, _, peak = command_cost(f"{MUEMO} explain {cue}", repeats=1)
+    rows = [["explain of a recording", 1, wall, best_seconds(partial(muemo.explain, cue), repeats=2), peak]]
     with tempfile.TemporaryDirectory() as folder:
-        muemo.write_table(table, Path(folder, "film.parquet"))
-        from_the_shell(Path(folder))
+        rows += [row for copies in (1, 10) for row in jobs(table, Path(folder), copies)]
+    print_table("Explaining, plotting and teaching", ["job", "rows", "shell, s", "Python, s", "peak MB"], rows)
 
 
 if __name__ == "__main__":

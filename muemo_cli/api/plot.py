@@ -10,6 +10,7 @@ from muemo_cli.evaluate.explanations.model import is_model, model_rows
 from muemo_cli.evaluate.explanations.options import Question
 from muemo_cli.evaluate.explanations.rows import result_table
 from muemo_cli.evaluate.options import Design, check_choice
+from muemo_cli.evaluate.traces import read_any_labels
 from muemo_cli.film.bundled import chosen_model
 from muemo_cli.learn.model import Model
 from muemo_cli.messages import log
@@ -20,7 +21,6 @@ from muemo_cli.report.figures.preparing import drawn_table, figure_request
 from muemo_cli.report.figures.saving import figure_format, letters_in, rendered, styled
 from muemo_cli.tables.columns import without_failures
 from muemo_cli.tables.files import PathLike, check_output, replacing
-from muemo_cli.tables.labels import read_labels
 from muemo_cli.tables.options import Labelling
 from muemo_cli.tables.read import TableLike, read_table
 
@@ -44,7 +44,7 @@ def plot(
     if path is not None:
         check_output(path, [Path(one) for one in (source, labelling.labels) if isinstance(one, str | Path)])
     if not is_model(source):
-        labels = read_labels(labelling.labels, labelling.id_column)
+        labels = read_any_labels(labelling)
         table = drawn_table(without_failures(read_table(source)), labels, content)
     elif labelling.labels is None:
         result, rows = model_rows(chosen_model(source), Question(), Design())

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from muemo_cli import __version__
 from muemo_cli.evaluate.fits import outcomes
 from muemo_cli.evaluate.options import Comparison, Reduction, Scaling
 from muemo_cli.evaluate.preparing import preparations
@@ -66,6 +67,7 @@ def trained_model(study: Study, scaling: Scaling) -> Model:
     if within := ListenerScaling.of(own := largest.then([]).steps, largest.data.features):
         model = replace(model, within=within, guard=Familiarity.fit(scaled_for_fold(largest.data, own).x))
     options = study.record(problems, [choice]) | {"scale": scaling.scale, "splits": len(checks[0])}
+    about["version"] = __version__
     about["steps"] = [step.method for step in steps[0]]
     if is_scaled(unreduced(study.table)):
         about["scaled"] = True

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from muemo_cli import __version__
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.evaluate.final_model import trained_model
@@ -90,7 +91,7 @@ def taught_model(study: Study, start: Model, teaching: Teaching) -> Model:
     history = metadata(study.table).get("steps", [])
     if sizes:
         history = [*history, {"command": "correct", "options": {"from": _origin(teaching), "corrections": sizes}}]
-    about: dict[str, Any] = {"learner": "taught", "rows": int(taught.sum())}
+    about: dict[str, Any] = {"learner": "taught", "rows": int(taught.sum()), "version": __version__}
     if lessons.learnt:
         heard = start.heard is None or start.heard.recognises(x).mean() > _CHANCE_MATCHES
         flaw = "the starting model may have heard these rows" if heard else ""

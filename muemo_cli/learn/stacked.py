@@ -22,7 +22,8 @@ _EVEN_ROWS = 300
 _MOST_ROWS = 500
 """The Gaussian process takes a sample of this many, since its time grows with their cube."""
 _NARROWNESS = 0.45
-_LEADERS = 8
+_LEADERS, _MOST_LEADERS = 8, 24
+"""For each target, and in all."""
 _LEADERS_SHARE = 0.7
 """In each mixture, one of the outputs that go best with the target has this much of the linear kernel."""
 _LINEAR_SIZES, _GAUSSIAN_SIZES, _NOISES = (0.2, 0.6), (0.3, 1.0), (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
@@ -75,9 +76,10 @@ def _standardiser(outputs: Array) -> AsinhScaler:
 
 def _posterior(scores: Array, gaussian: Array, y: Array) -> tuple[Array, Array]:
     """The weights on the outputs' scores and on the Gaussian kernel. Each column of `y` has its own average."""
-    strengths = np.nan_to_num(np.abs(pearson(scores, y))).max(axis=1)
+    in_turn = np.argsort(-np.nan_to_num(np.abs(pearson(scores, y))), axis=0)[:_LEADERS].ravel()
+    leaders = list(dict.fromkeys(in_turn.tolist()))[:_MOST_LEADERS]
     evidence, slopes, weights = [], [], []
-    for leader, linear_size, size in product(np.argsort(-strengths)[:_LEADERS], _LINEAR_SIZES, _GAUSSIAN_SIZES):
+    for leader, linear_size, size in product(leaders, _LINEAR_SIZES, _GAUSSIAN_SIZES):
         priors = np.full(scores.shape[1], linear_size * (1 - _LEADERS_SHARE) / scores.shape[1])
         priors[leader] += linear_size * _LEADERS_SHARE
         values, vectors = np.linalg.eigh((scores * priors) @ scores.T + size * gaussian)

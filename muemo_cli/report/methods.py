@@ -39,7 +39,7 @@ _LEARNERS = {
     "mlp": "an ensemble of neural networks with one hidden layer",
     "committee": "a committee with one member for each modality (Vempala & Russo, 2018)",
     "cnn": "a convolutional network on spectrograms (Ciborowski et al., 2021)",
-    "taught": "a Gaussian process on an earlier model's outputs and on the features, blended with kernel ridge regression",
+    "taught": "a Gaussian process on an earlier model's outputs and the features, blended with kernel ridge",
 }
 _SELF_TUNING = {"kernel", "ridge", "mixed"}
 _PREPARATIONS = {
@@ -64,17 +64,21 @@ def methods_paragraph(source: pa.Table | Model) -> str:
     said = (one for step in steps if (say := _STEPS.get(step["command"])) for one in say(step["options"]))
     if not (sentences := list(dict.fromkeys(said))):
         raise MuemoError("this table records no steps, as CSV never does; write it with -o FILE.parquet")
-    options = [step["options"] for step in steps]
-    libraries = {
-        name: own for one in options for name, own in (one.get("libraries", {}) | one.get("versions", {})).items()
-    }
-    named = [
-        f"{name} {own}" + _if(name == "scikit-learn", " (Pedregosa et al., 2011)") for name, own in libraries.items()
-    ]
+    named = list(_libraries([step["options"] for step in steps], " ".join(sentences).lower()))
     muemo = f"muemo {version}" if version else "muemo"
     text = " ".join([*sentences, f"The analysis used {_joined([muemo, *named])}."])
     cited = [f"{' ('.join(short.rsplit(', ', 1))}). {rest}" for short, rest in REFERENCES.items() if short in text]
     return "\n".join([text, "", *cited, f"The muemo authors. {muemo} [Computer software]."])
+
+
+def _libraries(steps: Iterable[Recorded], said: str) -> Iterator[str]:
+    """Each library with its version. One that serves a single feature set counts only if that has been named."""
+    versions: dict[str, str] = {}
+    for options in steps:
+        versions |= options.get("libraries", {}) | options.get("versions", {})
+    for name, version in versions.items():
+        if name not in _SETS or name in said:
+            yield f"{name} {version}" + _if(name == "scikit-learn", " (Pedregosa et al., 2011)")
 
 
 def _history(source: pa.Table | Model) -> tuple[list[Recorded], str | None]:
@@ -154,7 +158,7 @@ def _selection(options: Recorded) -> Iterator[str]:
     if where := options.get("where"):
         yield f"Only rows with {where if isinstance(where, str) else ' and '.join(where)} were kept."
     if sample := options.get("sample"):
-        each = f" for each {options['by']}" if "by" in options else ""
+        each = f" for each {_joined(split_names(options['by']))}" if "by" in options else ""
         yield f"A random sample of {count(sample, 'row')} was drawn{each}."
 
 
@@ -245,9 +249,8 @@ def _training(options: Recorded) -> Iterator[str]:
 
 
 def _scoring(options: Recorded) -> Iterator[str]:
-    rows = count(options["rows"], "row") if "rows" in options else "rows"
     targets = _joined(options.get("targets") or ["the targets"])
-    yield f"Predictions of {targets} were compared with the labels of {rows}, leaving out any marked as training rows."
+    yield f"Predictions of {targets} were compared with the labels, less any rows marked as trained on."
     yield from _inference(options)
 
 

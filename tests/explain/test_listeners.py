@@ -6,7 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import signal, stats
 
-from muemo_cli import UsageError, explain, plot
+from muemo_cli import UsageError, explain, extract_physio, plot, read_table
 from muemo_cli.learn.correlations import correlate
 
 
@@ -96,3 +96,15 @@ def test_conditions_between_listeners_get_ordinary_intervals():
     assert (first["mean_low"], first["mean_high"]) == pytest.approx(stats.ttest_1samp(means, 0).confidence_interval())
     with pytest.raises(UsageError, match="needs --by"):
         explain(table, result="means")
+
+
+def test_means_of_facial_emg_are_those_of_its_authors(data):
+    """Theirs are log ratios of the EMG from 2 to 4 s after each face to that of the 2 s before it."""
+    folder, events = data / "facial-emg", {"trigger": "Angry=6,Happy=7,Neutral=8", "edge": "falling"}
+    epochs = {"duration": 4, "window": 2, "baseline": 2}
+    table = extract_physio(folder.glob("*.txt.gz"), rate=100, channels={"zygomaticus": 4}, jobs=1, **events, **epochs)
+    late = table.filter(np.equal(table["start"], 2))
+    ours = explain(late, result="means", by="id", features="*zygomaticus_log_change").to_pandas()
+    theirs = read_table(folder / "ZygomaticEventData.csv.gz").to_pandas().query("Subject in (9, 11, 14)")
+    assert (ours.id.tolist(), set(ours.n), set(ours.interval)) == (["Angry", "Happy", "Neutral"], {3}, {"within"})
+    assert ours["mean"].tolist() == pytest.approx(theirs.groupby("Stimulus").EMG_zyg_mean.mean().tolist(), abs=0.03)

@@ -4,6 +4,7 @@ from io import BytesIO
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from matplotlib import font_manager
@@ -91,9 +92,9 @@ def test_quadrants_meet_in_the_middle_of_the_scale(low, high):
 
 
 def test_predictions_are_set_against_labels(planted):
-    model = muemo.train(planted, target="valence", learner="linear")
+    model = muemo.train(planted.slice(0, 100), target="valence", learner="linear")
     figure = plot(muemo.predict(planted, model=model), labels=planted.select(["id", "valence"]).slice(10))
-    assert "R² = 0.98\nr = 0.99\nn = 150" in texts(figure)
+    assert "R² = 0.98\nr = 0.99\nn = 60" in texts(figure)
     assert plot(model).axes[0].get_yticklabels()[0].get_text() == "audio_tempo"
 
 
@@ -138,11 +139,41 @@ def test_predictions_through_time_get_a_panel_for_each_target():
         plot(table.drop_columns("repeat"), kind="timeline")
 
 
+def test_windows_are_drawn_against_traces():
+    ends = np.arange(2.0, 10)
+    said = pa.table({"id": ["a"] * 8, "start": ends - 2, "end": ends, "valence": -ends, "unfamiliar": [False] * 8})
+    traces = pa.table({"id": ["a"] * 40, "time": np.arange(40) / 4, "valence": np.arange(40) / 4})
+    rated, predicted = plot(said, labels=traces, kind="timeline").axes[0].lines
+    assert rated.get_ydata() == pytest.approx(ends, abs=0.3)
+    assert predicted.get_ydata() == pytest.approx(-ends)
+
+
 def test_repeats_do_not_multiply_confusion_counts():
     table = pa.table({"repeat": [1, 1, 2, 2], "observed": list("abab"), "predicted": list("abaa")})
     axes = plot(table).axes[0]
     assert [text.get_text() for text in axes.texts] == ["1", "0", "0.5", "0.5"]
     assert "means of 2 repeats" in axes.get_xlabel()
+
+
+@pytest.mark.parametrize("order", [["low", "medium", "high"], ["pp", "mf", "ff"]])
+def test_ordered_classes_keep_their_order(planted, order, tmp_path):
+    """Words that say their order, and an ordered factor; the predictions have been through CSV."""
+    codes = np.digitize(planted["audio_tempo"], [-0.3, 0.8])
+    frame = planted.to_pandas().assign(level=np.array(order)[codes])
+    if order[0] == "pp":
+        frame["level"] = pd.Categorical(frame.level, order, ordered=True)
+    muemo.crossval(frame, target="level", learner="ridge", predictions=tmp_path / "p.csv")
+    figures = [plot(tmp_path / "p.csv"), plot(frame, kind="distribution", target="level")]
+    figures.append(plot(frame, kind="means", by="level", target="valence"))
+    for figure in figures:
+        assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == order
+    assert [axes.get_title("left") for axes in plot(frame, kind="plane", by="level").axes] == order
+
+
+def test_scores_by_genre_are_named(planted):
+    said = muemo.predict(planted.slice(80), model=muemo.train(planted.slice(0, 80), learner="ridge"))
+    axes = plot(muemo.score(said, labels=planted.select(["id", "genre", "valence"]), by="genre")).axes[0]
+    assert {label.get_text() for label in axes.get_yticklabels()} == {"all", "pop", "folk"}
 
 
 def test_a_table_as_people_type_it():

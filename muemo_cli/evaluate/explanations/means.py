@@ -10,11 +10,12 @@ from muemo_cli.evaluate.explanations.options import Question
 from muemo_cli.evaluate.explanations.rows import panel_name
 from muemo_cli.evaluate.explanations.statistics import subjects
 from muemo_cli.evaluate.options import Design
-from muemo_cli.evaluate.targets import target_names
+from muemo_cli.evaluate.targets import in_order, target_names
 from muemo_cli.evaluate.verdict import Row
 from muemo_cli.learn.means import condition_means
 from muemo_cli.messages import count, log
 from muemo_cli.tables.columns import feature_columns, need_column, numbers, spellings
+from muemo_cli.tables.metadata import metadata
 
 MOST_CONDITIONS = 50
 
@@ -25,7 +26,8 @@ def mean_rows(table: pa.Table, question: Question, design: Design) -> Iterator[R
     by = need_column(table, question.by)
     table = table.filter([cell is not None for cell in spellings(table, by)])
     cells = spellings(table, by)
-    places = {name: place for place, name in enumerate(sorted({cell for cell in cells if cell}))}
+    names = in_order({cell for cell in cells if cell}, metadata(table).get("classes", {}).get(by, []))
+    places = {name: place for place, name in enumerate(names)}
     if not 1 <= len(places) <= MOST_CONDITIONS:
         raise MuemoError(f"--by {by} has {len(places):,} values; name a column of 1 to {MOST_CONDITIONS} conditions")
     unit, people = subjects(table, question.within)

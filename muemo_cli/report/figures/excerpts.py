@@ -172,13 +172,13 @@ def distribution_figure(request: Request) -> Figure:
             axes.locator_params(axis="y", integer=True)
             continue
         classes, sizes = np.unique([text for text in request.texts(name) if text], return_counts=True)
-        classes, left = classes[np.argsort(-sizes, kind="stable")[:12]], 0
+        shown, left = request.ordered(name, classes[np.argsort(-sizes, kind="stable")[:12]].tolist()), 0
         for index, part in enumerate(parts.values()):
-            counts = np.array([part.texts(name).count(one) for one in classes])
-            axes.barh(range(len(classes)), counts, 0.72, left=left, color=canvas.colour(index))
+            counts = np.array([part.texts(name).count(one) for one in shown])
+            axes.barh(range(len(shown)), counts, 0.72, left=left, color=canvas.colour(index))
             left += counts
-        canvas.name_rows(axes, [canvas.shown(one, 20) for one in classes])
-        axes.set_xlabel("rows" if len(sizes) == len(classes) else f"rows (the commonest of {len(sizes):,})")
+        canvas.name_rows(axes, [canvas.shown(one, 20) for one in shown])
+        axes.set_xlabel("rows" if len(sizes) == len(shown) else f"rows (the commonest of {len(sizes):,})")
     if len(parts) > 1:
         canvas.add_key(figure, {name: {"color": canvas.colour(at), "marker": "s"} for at, name in enumerate(parts)})
     return figure

@@ -50,8 +50,8 @@ KINDS = {
     ),
     "scores": Kind(
         scores.scores_figure,
-        lambda request: request.has("learner", "target") and any(map(request.has, scores.SCORES)),
-        "the scores of `crossval`",
+        lambda request: request.has("target") and any(map(request.has, scores.SCORES)),
+        "the scores of `crossval` or `score`",
     ),
     "predicted": Kind(scores.predicted_figure, _having("observed", "predicted"), _PREDICTIONS),
     "confusion": Kind(scores.confusion_figure, _having("observed", "predicted"), _PREDICTIONS),

@@ -10,6 +10,7 @@ from muemo_cli.evaluate.explanations.means import mean_rows
 from muemo_cli.evaluate.explanations.options import Question
 from muemo_cli.evaluate.options import Design
 from muemo_cli.evaluate.reduction.table import rfe_curve
+from muemo_cli.evaluate.traces import Labels, with_labels
 from muemo_cli.evaluate.verdict import rows_as_table
 from muemo_cli.kinds import PREFIXES
 from muemo_cli.learn.steps import matches
@@ -27,14 +28,13 @@ from muemo_cli.tables.columns import (
     spellings,
     split_names,
 )
-from muemo_cli.tables.labels import attach_labels
 from muemo_cli.tables.metadata import metadata
 
 _PREDICTED = "predicted:"
 _AGAINST_LABELS = (None, "predicted", "confusion", "timeline")
 
 
-def drawn_table(table: pa.Table, labels: pa.Table | None, content: Content) -> pa.Table:
+def drawn_table(table: pa.Table, labels: Labels, content: Content) -> pa.Table:
     """A reduced table's curve, predictions beside their ratings, means by condition, or the table with its labels."""
     if not table.num_rows:
         raise MuemoError("the table has no rows to draw")
@@ -43,7 +43,7 @@ def drawn_table(table: pa.Table, labels: pa.Table | None, content: Content) -> p
         return rfe_curve(table)
     if labels is not None and "unfamiliar" in table.column_names and content.kind in _AGAINST_LABELS:
         return _paired(table, labels)
-    table = attach_labels(table, labels)
+    table = with_labels(table, labels)
     if content.kind == "means" and content.by and "mean_low" not in table.column_names:
         question = Question(result="means", by=content.by, within=content.within)
         return rows_as_table(list(mean_rows(table, question, Design(target=content.target, features=content.features))))
@@ -60,10 +60,10 @@ def _unheard(table: pa.Table) -> pa.Table:
     return table.take(np.flatnonzero(~heard))
 
 
-def _paired(predictions: pa.Table, labels: pa.Table) -> pa.Table:
+def _paired(predictions: pa.Table, labels: Labels) -> pa.Table:
     """Predictions beside the ratings of the same name, as `crossval --predictions` has them."""
     predicted = [name for name in predictions.column_names if name not in (*KEYS, *BOOKKEEPING)]
-    table = attach_labels(predictions.rename_columns({name: _PREDICTED + name for name in predicted}), labels)
+    table = with_labels(predictions.rename_columns({name: _PREDICTED + name for name in predicted}), labels)
     table = _unheard(table)
     rated = {name: own for name in predicted if (own := find_column(table, name))}
     if not rated:
@@ -97,6 +97,9 @@ def figure_request(table: pa.Table, content: Content) -> Request:
         scales=described.get("scales", {}),
         classes=described.get("classes", {}),
     )
+    if by and not request.has("target"):  # a table of results has its order already
+        places = {name: at for at, name in enumerate(request.ordered(by, set(request.texts(by)) - {""}))}
+        request = request.take(np.argsort([places.get(name, len(places)) for name in request.texts(by)], kind="stable"))
     if request.has("target") and not request.numeric("target") and not feature_columns(table):
         return _chosen_rows(request, targets, globs)
     targets, names = [need_column(table, name) for name in targets], feature_columns(table, globs)

@@ -1,6 +1,6 @@
 """What a figure is drawn from."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, listing, suggestion
+from muemo_cli.evaluate.targets import in_order
 from muemo_cli.tables.cells import is_numeric
 from muemo_cli.tables.columns import numbers
 
@@ -62,6 +63,12 @@ class Request:
     def flags(self, name: str) -> Array:
         """A column of true and false, however a spreadsheet has spelt them."""
         return np.array([text.lower() in ("true", "1") for text in self.texts(name)], dtype=bool)
+
+    def ordered(self, column: str, classes: Collection[str]) -> list[str]:
+        """Some of a column's classes in their order: as recorded, as its probabilities stand, or as the words say."""
+        stem = f"{column}_p_"
+        listed = [name.removeprefix(stem) for name in self.table.column_names if name.startswith(stem)]
+        return in_order(classes, self.classes.get(column, listed))
 
     def take(self, rows: Array | Sequence[int]) -> "Request":
         """Some rows, by position."""

@@ -19,12 +19,14 @@ _WORST_R2 = -1.0
 
 def scores_figure(request: Request) -> Figure:
     """Each method's score with its interval, in a panel for each target; or, for one method, each target's."""
-    methods = request.varying(METHOD_COLUMNS)
+    methods, by = request.varying(METHOD_COLUMNS), request.by or _breakdown(request)
     if methods:
-        parts, listed = request.split("target", request.by), methods
+        parts, listed = request.split("target", by), methods
+    elif by:
+        parts, listed = request.split("target"), [by]
     else:
         kinds = np.argmax([np.isfinite(request.numbers(name)) for name in SCORES], axis=0)
-        title, listed = request.labels(METHOD_COLUMNS)[0], ["target", *filter(None, [request.by])]
+        title, listed = request.labels(METHOD_COLUMNS)[0], ["target"]
         # Trailing spaces keep the panels' titles distinct.
         parts = {title + " " * kind: request.take(np.flatnonzero(kinds == kind)) for kind in np.unique(kinds)}
     lines = max(map(len, parts.values()))
@@ -56,6 +58,13 @@ def scores_figure(request: Request) -> Figure:
     if key:
         canvas.add_key(figure, key)
     return figure
+
+
+def _breakdown(request: Request) -> str | None:
+    """The column that --by added, just before `n`."""
+    names = request.table.column_names
+    before = names[names.index("n") - 1] if "n" in names[1:] else None
+    return None if before in ("target", "tag_of", *METHOD_COLUMNS) else before
 
 
 def transfer_figure(request: Request) -> Figure:
@@ -107,10 +116,12 @@ def _outcomes(request: Request, *, all_classes: bool) -> Figure:
     request = request.take([index for index, pair in enumerate(pairs) if all(pair)])
     parts = request.split("target", *request.varying([*METHOD_COLUMNS, "train", "test"]), request.by)
     classes = {
-        title: sorted({*part.texts("observed"), *part.texts("predicted")})
+        title: part.ordered(part.texts("target")[0], {*part.texts("observed"), *part.texts("predicted")})
         for title, part in parts.items()
         if all_classes or holds_classes(part)
     }
+    if any("; " in name for names in classes.values() for name in names):
+        raise MuemoError("tags have no confusion matrix; plot the table of `crossval` or `score` with --result tags")
     if any(len(names) > MOST_CLASSES for names in classes.values()):
         raise MuemoError(f"a confusion matrix takes at most {MOST_CLASSES} classes; for ratings, use --kind predicted")
     sizes = [(3.2, 3.45), *(np.add(canvas.matrix_size(names, names, 0.28), 0.3) for names in classes.values())]
