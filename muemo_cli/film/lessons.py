@@ -1,6 +1,5 @@
 """What a sheet of labels says to a model that is already trained: corrections of its answers, or targets to learn."""
 
-from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +23,7 @@ from muemo_cli.tables.recipe import unreduced, without
 FIRST_EMOTION = "emotion_1"
 STUDY_ROWS = 30
 """Fewer labels than this cannot stand in for all that a model knows of a target."""
+_MOSTLY = 0.8
 _ROUNDING = 0.006
 
 
@@ -93,7 +93,9 @@ def _targets(table: pa.Table, start: Model, design: Design) -> list[str]:
     others = [name for name in table.column_names if name not in start.features and plain(name) not in IDENTIFIERS]
     labels = [name for name in metadata(table).get("labels", others) if name in others]
     rated = {rating_column(table, target.name) for target in start.targets}
-    names = [name for name in labels if name in rated or _names_emotions(table, name, start)]
+    names = [
+        name for name in labels if name in rated or plain(name) == "emotion" or _names_emotions(table, name, start)
+    ]
     try:
         names = list(dict.fromkeys([*names, *target_names(table, None, design.task, [])]))
     except MuemoError:
@@ -105,12 +107,13 @@ def _targets(table: pa.Table, start: Model, design: Design) -> list[str]:
 
 
 def _names_emotions(table: pa.Table, name: str, start: Model) -> bool:
-    """True of a column of the nine emotions, a slip of the keys allowed for, if the model gives them."""
+    """True of a column that is meant to hold the nine emotions, if the model gives them. A stray word is an error."""
     if not film_targets([target.name for target in start.targets]) or not pa.types.is_string(table[name].type):
         return False
-    words = {cell.casefold() for cell in spellings(table, name) if cell}
-    slips = (get_close_matches(word, EMOTIONS, cutoff=0.8) for word in words)
-    return plain(name) == FIRST_EMOTION or (not words.isdisjoint(EMOTIONS) and all(slips))
+    known = [cell.casefold() in EMOTIONS for cell in spellings(table, name) if cell]
+    if plain(name) == FIRST_EMOTION or (plain(name) == "emotion" and len(known) < STUDY_ROWS):
+        return bool(known)
+    return sum(known) > _MOSTLY * len(known)
 
 
 def _first_emotions(table: pa.Table, name: str) -> Truth:

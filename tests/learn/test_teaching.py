@@ -151,6 +151,7 @@ def test_a_released_model_can_be_corrected_but_not_scored(fixtures):
     ("columns", "options", "error", "message"),
     [
         ({"emotion": ["sad", "joyfull"]}, {}, MuemoError, "'joyfull'.*joyful"),
+        ({"emotion": ["sad", "wistful"], "valence": [2, 3]}, {}, MuemoError, "'wistful'"),
         ({"emotion_1": ["happy"]}, {}, MuemoError, "'happy'"),
         ({"valence": [9, 2]}, {}, MuemoError, "1 to 7.*--teach-as study"),
         ({"was": ["sad"], "now": ["calm"]}, {}, MuemoError, "both was and now"),
