@@ -3,15 +3,13 @@
 import shlex
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import soundfile
-from threadpoolctl import threadpool_limits
 
 import muemo_cli
-from benchmarks.harness import MUEMO, command_cost, data_folder, print_table
+from benchmarks.harness import MUEMO, best_seconds, command_cost, data_folder, print_table
 from muemo_cli.features.audio.decode import open_recording
 
 VIBENET = Path(sys.executable).with_name("vibenet")
@@ -65,7 +63,7 @@ def further_files(clips: list[Path]) -> None:
 
 
 def from_python(clips: list[Path]) -> None:
-    """Processor time in one process, on one core."""
+    """With one worker."""
     calls = {
         "`extract_audio`": lambda: muemo_cli.extract_audio(clips, jobs=1),
         "with `tempo-key` too": lambda: muemo_cli.extract_audio(clips, sets="emotion,tempo-key", jobs=1),
@@ -73,14 +71,8 @@ def from_python(clips: list[Path]) -> None:
         "decoding alone": lambda: list(map(decode, clips)),
         "decoding with soundfile": lambda: [len(soundfile.read(clip, dtype="float32")[0]) for clip in clips],
     }
-    best = dict.fromkeys(calls, np.inf)
-    with threadpool_limits(1):
-        for name, call in 3 * list(calls.items()):
-            began = time.process_time()
-            call()
-            best[name] = min(best[name], time.process_time() - began)
-    rows = [(name, round(1000 * seconds / halves(clips))) for name, seconds in best.items()]
-    print_table(f"{len(clips)} film clips from Python", ["", "CPU ms per 30 s of mp3"], rows)
+    rows = [(name, round(1000 * best_seconds(call) / halves(clips))) for name, call in calls.items()]
+    print_table(f"{len(clips)} film clips from Python", ["", "ms per 30 s of mp3"], rows)
 
 
 def single_files(clips: list[Path], scratch: Path) -> None:

@@ -56,7 +56,8 @@ def level(sound: Analysis) -> Values:
 )
 def swell(sound: Analysis) -> Values:
     """The differences between the mean loudness of each span of time and of the span before it."""
-    loudness, values = sound.loudness / sound.loudness.mean(), {}
+    loudness = sound.loudness / sound.loudness.mean()
+    values: Values = {}
     for span, frames in _SPAN_FRAMES.items():
         frames = min(frames, len(loudness) // 2)
         curve = smoothed(loudness, frames)

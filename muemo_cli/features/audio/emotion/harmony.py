@@ -114,7 +114,8 @@ def chord(sound: Analysis) -> Values:
 )
 def interval(sound: Analysis) -> Values:
     """The intervals between all pairs of notes, weighted by both notes' energy, and the chroma's Fourier qualities."""
-    chromas, values = _chromas(sound), {}
+    chromas = _chromas(sound)
+    values: Values = {}
     for scale, chroma in chromas.at.items():
         content = mean(np.log(chords.interval_content(chroma**2) + 0.003), chromas.weights[scale])
         qualities = mean(chords.qualities(chroma), chromas.weights[scale])
@@ -175,7 +176,8 @@ _SCALE_CHORDS = {"I": (0, 0), "ii": (1, 2), "iii": (1, 4), "IV": (0, 5), "V": (0
 )
 def key(sound: Analysis) -> Values:
     """Correlations with Krumhansl and Kessler's key profiles, and the notes and chords as counted from the tonic."""
-    chromas, values = _chromas(sound), {}
+    chromas = _chromas(sound)
+    values: Values = {}
     fits = {scale: _defined(keys.profile_fits(chroma, keys.KRUMHANSL)) for scale, chroma in chromas.at.items()}
     bass, weights = _shares(chromas.bass), chromas.weights["chord"]
     basses = {"chord": bass, "bar": smoothed(bass, 14), "clip": mean(bass, weights)[None]}
@@ -233,7 +235,8 @@ _LAG_FRAMES = {"140ms": 1, "560ms": 4, "2s": 14}
 )
 def progression(sound: Analysis) -> Values:
     """Moves of the tonal centroid (Harte et al. 2006), the root and the bass; and the chroma's self-similarity."""
-    chromas, values = _chromas(sound), {}
+    chromas = _chromas(sound)
+    values: Values = {}
     body, weights = chromas.at["chord"], chromas.weights["chord"]
     for name, lag in _LAG_FRAMES.items():
         lag = min(lag, len(body) // 2)
@@ -286,7 +289,8 @@ _LAYERS = {
 )
 def layer(sound: Analysis) -> Values:
     """The tonality of the treble alone and of the notes' starts alone, and the extremes of the whole harmony's."""
-    chromas, values = _chromas(sound), {}
+    chromas = _chromas(sound)
+    values: Values = {}
     treble = sound.partials @ (_TREBLE[:, None] * IN_CLASSES)
     struck = np.square(sound.new_notes) @ (BODY[:, None] * IN_CLASSES)
     layers = {

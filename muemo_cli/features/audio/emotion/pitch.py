@@ -136,7 +136,8 @@ _STEPS = {
 )
 def melody(sound: Analysis) -> Values:
     """How the notes change, with no melody picked out: a movement pairs each note that fades with each that grows."""
-    notes, values = sound.notes, {}
+    notes = sound.notes
+    values: Values = {}
     energy = np.square(notes) @ _IN_RANGES
     for name, lag in _LAG_FRAMES.items():
         lag = min(lag, len(notes) // 2)
