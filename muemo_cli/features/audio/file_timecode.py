@@ -15,7 +15,7 @@ def file_timecode(path: Path) -> FileTimecode:
     """What a file says of its own timecode; nothing if it cannot be opened."""
     with suppress(MuemoError, OSError), open_container(path) as container:
         moving = (one for one in container.streams.video if not one.disposition & av.stream.Disposition.attached_pic)
-        rate = next((standard_rate(Fraction(one.guessed_rate)) for one in moving if one.guessed_rate), None)
+        rate = next((standard_rate(Fraction(str(one.guessed_rate))) for one in moving if one.guessed_rate), None)
         tagged = (container.metadata, *(one.metadata for one in container.streams))
         tags = {name.lower(): value for metadata in tagged for name, value in metadata.items()}
         label = tags.get("timecode", "")
