@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import compress, takewhile
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,15 @@ import numpy as np
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.midi.bars import bars_of
 from muemo_cli.features.midi.features import NAMES, measure
-from muemo_cli.features.midi.passage import Passage
+from muemo_cli.features.midi.passages import Passages
 from muemo_cli.features.midi.score import STUCK_QUARTERS, Score, read_score
 from muemo_cli.messages import count
 from muemo_cli.tables.rows import Rows, Source
 from muemo_cli.tables.times import Span, windows
 
 _OVERRUN_SECONDS = 1.5
+_SECONDS_AT_ONCE = 500
+"""How much music is measured in one go. More would leave the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -34,16 +36,15 @@ class MidiExtractor:
             return Rows(NAMES, np.empty((0, len(NAMES))))
         score = read_score(source.path)
         spans = self._spans(source, score)
-        values = np.full((len(spans), len(NAMES)), np.nan)
-        faults: list[str | None] = []
-        for row, span in enumerate(spans):
-            if not self.bars and (span[1] > score.seconds + _OVERRUN_SECONDS or span[0] >= score.seconds):
-                faults.append(f"the segment runs past the end of the music, at {score.seconds:.1f} s")
-            elif (passage := Passage(score, span)).is_empty:
-                faults.append("no notes sound here")
-            else:
-                faults.append(None)
-                values[row] = measure(passage)
+        size = max(1, int(_SECONDS_AT_ONCE / max(1, *(end - start for start, end in spans))))
+        overrun = f"the segment runs past the end of the music, at {score.seconds:.1f} s"
+        faults = [None if self.bars or _is_within(span, score) else overrun for span in spans]
+        values, within = np.full((len(spans), len(NAMES)), np.nan), [at for at, fault in enumerate(faults) if not fault]
+        for rows in (within[first : first + size] for first in range(0, len(within), size)):
+            passages = Passages(score, [spans[row] for row in rows])
+            values[rows] = measure(passages)
+            for row in compress(rows, passages.empty):
+                faults[row] = "no notes sound here"
         if all(faults):
             raise MuemoError(faults[0])
         stuck = f"{count(score.stuck, 'note')} had no end, and got {STUCK_QUARTERS} beats" if score.stuck else None
@@ -59,6 +60,10 @@ class MidiExtractor:
             return [(score.notes.onset[0], score.seconds)] if self.segments is None else self.segments[source.id]
         spans = [(0.0, math.inf)] if self.segments is None else self.segments[source.id]
         return [part for span in spans for part in _windows_of(span, score.seconds, self.window, self.hop)]
+
+
+def _is_within(span: Span, score: Score) -> bool:
+    return span[0] < score.seconds and span[1] <= score.seconds + _OVERRUN_SECONDS
 
 
 def _windows_of(span: Span, seconds: float, window: float, hop: float | None) -> Iterator[Span]:

@@ -1,11 +1,12 @@
-"""The `midi_*` features: their part of the registry, and measuring them on a passage."""
+"""The `midi_*` features: their part of the registry, and measuring them on passages."""
 
-import math
 from collections.abc import Iterable
 
+import numpy as np
+
+from muemo_cli.arrays import Array
 from muemo_cli.features.midi import harmony, rhythm, voices
-from muemo_cli.features.midi.passage import Passage
-from muemo_cli.features.midi.summaries import Values
+from muemo_cli.features.midi.passages import Passages
 from muemo_cli.features.tonal.chords import CHORDS, INTERVAL_CLASSES
 from muemo_cli.tables.registry import Feature
 
@@ -150,23 +151,14 @@ FEATURES = [
 ]
 NAMES = tuple(feature.name for feature in FEATURES)
 
-_SHORT_NAMES = [name.removeprefix("midi_") for name in NAMES]
 _DESCRIPTORS = (
     *(rhythm.tempo, rhythm.timing, rhythm.articulation),
-    *(voices.dynamics, voices.register, voices.lines, voices.polyphony, voices.instruments),
-    *(harmony.tonality, harmony.chord_qualities, harmony.intervals),
+    *(voices.dynamics, voices.swell, voices.register, voices.lines, voices.polyphony, voices.instruments),
+    *(harmony.tonality, harmony.local_tonality, harmony.chord_qualities, harmony.intervals),
 )
 
 
-def describe(passage: Passage) -> Values:
-    """Every feature that the passage defines."""
-    values: Values = {}
-    for descriptor in _DESCRIPTORS:
-        values |= descriptor(passage)
-    return values
-
-
-def measure(passage: Passage) -> list[float]:
-    """A value for each of `NAMES`."""
-    values = describe(passage)
-    return [values.get(name, math.nan) for name in _SHORT_NAMES]
+def measure(passages: Passages) -> Array:
+    """Passages by `NAMES`, with NaN where a feature is undefined, and throughout an empty passage."""
+    values = {f"midi_{name}": row for descriptor in _DESCRIPTORS for name, row in descriptor(passages).items()}
+    return np.where(passages.empty, np.nan, [values[name] for name in NAMES]).T

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from muemo_cli.arrays import Array
-from muemo_cli.features.midi.passage import STEP, Passage
-from muemo_cli.features.midi.summaries import Values, mean, shares
+from muemo_cli.arrays import Array, ratio
+from muemo_cli.features.midi.passages import STEP, Passages
+from muemo_cli.features.midi.runs import Runs, Values, shares
 from muemo_cli.features.tonal import chords, keys
 
 CHORD_SECONDS = 0.5
@@ -53,65 +53,74 @@ _NAMES = {
 }
 
 
-def tonality(passage: Passage) -> Values:
-    """The key of the whole passage and of its parts."""
-    if not len(passage.sounding.onset):
-        return {}
-    local = _pooled(passage.roll, LOCAL_SECONDS)
-    whole, totals = local.sum(axis=0), local.sum(axis=1)
-    local = local[totals > 0] / totals[totals > 0, None]
-    fits = keys.profile_fits(np.concatenate([[whole, passage.class_counts], local]), _PROFILES)
-    clarity, mode = keys.key_clarity(fits[:, :2]), keys.mode(fits[:, :2])
-    defined = clarity[2:] > 0
-    present = whole[whole > 0] / whole.sum()
+def tonality(passages: Passages) -> Values:
+    """The key of each whole passage."""
+    (notes, runs), whole = passages.sounding, passages.roll.sum(axis=1)
+    fits = keys.profile_fits(np.stack([whole, passages.class_counts], axis=1), _PROFILES)
+    clarity, present = keys.key_clarity(fits[:, 0, :2]), ratio(whole, whole.sum(axis=1, keepdims=True))
+    minor, tonic = np.divmod(np.where(clarity > 0, fits[:, 0, :2].reshape(-1, 24).argmax(axis=1), np.nan), 12)
     values = {
-        "key_clarity": clarity[0],
-        "mode": mode[0],
-        "local_key_clarity": mean(clarity[2:][defined]),
-        "local_mode": mean(mode[2:][defined]),
-        "pitch_class_entropy": abs(present @ np.log2(present)),
-        "harmonic_change": mean(chords.harmonic_change(local)),
-        "chromatic": mean(~_WHITE_KEYS[(passage.sounding.pitch - _scale(passage)) % 12]),
+        "key": tonic,
+        "major": 1 - minor,
+        "key_clarity": clarity,
+        "mode": keys.mode(fits[:, 0, :2]),
+        "pitch_class_entropy": abs((present * np.log2(np.where(present > 0, present, 1))).sum(axis=1)),
+        "chromatic": runs.mean(~_WHITE_KEYS[(notes.pitch - _scale(passages)[runs.row]) % 12]),
     }
-    values["corpus_mode"], values["corpus_mode_by_count"] = keys.mode(fits[:2, 2:]).tolist()
-    if clarity[0] > 0:
-        minor, tonic = divmod(int(fits[0, :2].argmax()), 12)
-        values |= {"key": tonic, "major": 1 - minor}
+    values["corpus_mode"], values["corpus_mode_by_count"] = keys.mode(fits[:, :, 2:]).T
     return values
 
 
-def intervals(passage: Passage) -> Values:
+def local_tonality(passages: Passages) -> Values:
+    """The keys of each passage's parts."""
+    chroma, runs = _pooled(passages, LOCAL_SECONDS, fewest=1)
+    chroma /= chroma.sum(axis=1, keepdims=True)
+    fits = keys.profile_fits(chroma, keys.KRUMHANSL)
+    clarity = keys.key_clarity(fits)
+    defined = runs.take(clarity > 0)
+    return {
+        "local_key_clarity": defined.mean(clarity[clarity > 0]),
+        "local_mode": defined.mean(keys.mode(fits)[clarity > 0]),
+        "harmonic_change": runs.pairs.mean(chords.harmonic_change(chroma)[runs.followed]),
+    }
+
+
+def intervals(passages: Passages) -> Values:
     """Which intervals sound together. Every step in which two or more pitch classes sound counts the same."""
-    sets = (np.minimum(passage.roll, 1) @ _BITS).astype(int)
-    pairs = np.ones(len(sets)) @ _interval_shares().take(sets, axis=0)
-    values = shares(_NAMES["harmonic"], pairs)
-    return values and values | {"dissonance": pairs @ DISSONANCE / pairs.sum()}
+    sets = (np.minimum(passages.roll, 1) @ _BITS).astype(int)
+    pairs = np.ones(sets.shape[1]) @ _interval_shares().take(sets, axis=0)
+    return shares(_NAMES["harmonic"], pairs) | {"dissonance": ratio(pairs @ DISSONANCE, pairs.sum(axis=1))}
 
 
-def chord_qualities(passage: Passage) -> Values:
+def chord_qualities(passages: Passages) -> Values:
     """The chords in each half second that holds two or more pitch classes, and how they follow one another."""
-    chroma = _pooled(passage.roll, CHORD_SECONDS)
-    fits = chords.chord_fits(chroma[(chroma > 0).sum(axis=1) > 1])
-    fits = fits[fits[:, 0, 0] > -2]  # a cluster of all twelve fits nothing
-    if not len(fits):
-        return {}
+    chroma, runs = _pooled(passages, CHORD_SECONDS, fewest=2)
+    # Rounding settles ties, such as a bare fifth's, and BLAS rounds by shape: so each passage is fitted by itself.
+    fits = np.concatenate([chords.chord_fits(own) for own in np.split(chroma, runs.first[1:])])
+    fitted = ~np.isnan(fits[:, 0, 0])  # a cluster of all twelve fits nothing
+    fits, runs = fits[fitted], runs.take(fitted)
     best = np.ascontiguousarray(fits.T).max(axis=0)
-    values = dict(zip(_NAMES["fit"], (best.sum(axis=1) / len(fits)).tolist(), strict=True))
-    values["chord_clarity"] = mean(best.max(axis=0))
-    values |= shares(_NAMES["chord"], np.bincount(best[: len(QUALITIES)].argmax(axis=0), minlength=len(QUALITIES)))
-    triads = np.add.reduceat(fits[:, :2], np.arange(0, len(fits), 2)).reshape(-1, 24).argmax(axis=1)
-    used = np.bincount(triads, minlength=24)[_TRIADS_IN_SCALE[_scale(passage)]] / len(triads)
-    values |= zip(_NAMES["triad"], used.tolist(), strict=True)
-    moves = (24 * triads[:-1] + triads[1:])[triads[:-1] != triads[1:]]
-    values["chord_rate"] = len(moves) / passage.seconds
-    if len(moves):
-        values |= zip(_NAMES["progression"], (_progressions()[moves].sum(axis=0) / len(moves)).tolist(), strict=True)
-    return values
+    values = dict(zip(_NAMES["fit"], map(runs.mean, best), strict=True))
+    values["chord_clarity"] = runs.mean(best.max(axis=0))
+    values |= shares(_NAMES["chord"], runs.tally(best[: len(QUALITIES)].argmax(axis=0), len(QUALITIES)))
+    odd = (runs.rank % 2 == 0).nonzero()[0]
+    triads = np.add.reduceat(fits[:, :2], odd).reshape(-1, 24).argmax(axis=1)
+    return values | _progression(passages, triads, runs.take(odd))
 
 
-def _scale(passage: Passage) -> int:
-    """The first note of the major scale that holds most of the notes."""
-    return int((_SCALES @ passage.class_counts).argmax())
+def _progression(passages: Passages, triads: Array, runs: Runs) -> Values:
+    """From the triad of each second."""
+    used = np.take_along_axis(runs.tally(triads, 24), _TRIADS_IN_SCALE[_scale(passages)], axis=1)
+    values = dict(zip(_NAMES["triad"], ratio(used.T, runs.count), strict=True))
+    before = runs.followed[runs.steps(triads) != 0]
+    changes, kinds = runs.take(before), _progressions()[24 * triads[before] + triads[before + 1]]
+    values["chord_rate"] = np.where(runs.count, changes.count / passages.seconds, np.nan)
+    return values | dict(zip(_NAMES["progression"], map(changes.mean, kinds.T), strict=True))
+
+
+def _scale(passages: Passages) -> Array:
+    """The first note of the major scale that holds most of each passage's notes."""
+    return np.asarray((_SCALES @ passages.class_counts[..., None])[..., 0].argmax(axis=1))
 
 
 @cache
@@ -133,5 +142,8 @@ def _progressions() -> Array:
     return np.column_stack(kinds).astype(float)
 
 
-def _pooled(roll: Array, seconds: float) -> Array:
-    return np.add.reduceat(roll, np.arange(0, len(roll), round(seconds / STEP)))
+def _pooled(passages: Passages, seconds: float, *, fewest: int) -> tuple[Array, Runs]:
+    """The chroma of each stretch of some seconds in which at least `fewest` pitch classes sound."""
+    chroma = np.add.reduceat(passages.roll, np.arange(0, passages.steps.max(), round(seconds / STEP)), axis=1)
+    kept = np.count_nonzero(chroma, axis=2) >= fewest
+    return chroma[kept], Runs(kept.nonzero()[0], len(chroma))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from muemo_cli.arrays import Array, pearson
-from muemo_cli.features.midi.passage import Passage
-from muemo_cli.features.midi.summaries import Values, mean, mean_and_spread, quantiles, shares
+from muemo_cli.arrays import Array, ratio
+from muemo_cli.features.midi.passages import Passages
+from muemo_cli.features.midi.runs import Runs, Values, shares
 
 FAMILIES = (
     *("piano", "mallets", "organ", "guitar", "bass", "strings", "ensemble", "brass", "reed", "pipe"),
@@ -23,59 +23,74 @@ _MOVE_NAMES = [f"melody_{name}" for name in MOVES]
 _FAMILY_NAMES = [f"instrument_{name}" for name in FAMILIES]
 
 
-def dynamics(passage: Passage) -> Values:
+def dynamics(passages: Passages) -> Values:
     """How hard the notes are struck. Drums count."""
-    onset, velocity = passage.struck.onset, passage.struck.velocity
-    values = {"velocity_power": velocity.dot(velocity) / 127**2 / passage.seconds}
-    values["velocity_mean"], values["velocity_spread"] = mean_and_spread(velocity)
-    values["velocity_low"], values["velocity_high"] = quantiles(velocity, 0.1, 0.9)
-    values["velocity_trend"] = pearson(onset, velocity)
-    values["velocity_by_pitch"] = pearson(passage.pitched.pitch, passage.pitched.velocity)
-    if len(onset) and passage.seconds >= 2:
-        second = (onset - passage.start + 1e-5).astype(int)
-        counts = np.bincount(second)
-        values["velocity_swell"] = mean_and_spread(np.bincount(second, velocity)[counts > 0] / counts[counts > 0])[1]
-        usual, spread = mean_and_spread(counts)
-        values["density_spread"] = spread / usual
+    (notes, runs), (pitched, pitched_runs) = passages.struck, passages.pitched
+    values = {
+        "velocity_power": runs.sum(notes.velocity**2) / 127**2 / passages.seconds,
+        "velocity_mean": runs.mean(notes.velocity),
+        "velocity_spread": runs.spread(notes.velocity),
+        "velocity_trend": runs.correlation(notes.onset, notes.velocity),
+        "velocity_by_pitch": pitched_runs.correlation(pitched.pitch, pitched.velocity),
+    }
+    values["velocity_low"], values["velocity_high"] = runs.quantiles(notes.velocity, 0.1, 0.9)
     return values
 
 
-def register(passage: Passage) -> Values:
+def swell(passages: Passages) -> Values:
+    """How velocity and density vary from second to second, up to the last onset. Drums count."""
+    notes, runs = passages.struck
+    second = (notes.onset - passages.start[runs.row] + 1e-5).astype(int)
+    size = second.max(initial=0) + 1
+    counts, sums = runs.tally(second, size), runs.tally(second, size, notes.velocity)
+    played = Runs(counts.nonzero()[0], runs.size)
+    deviation = np.sqrt((runs.last(second) + 1) * (counts**2).sum(axis=1) - runs.count**2)
+    values = {
+        "velocity_swell": played.spread(sums[counts > 0] / counts[counts > 0]),
+        "density_spread": ratio(deviation, runs.count),
+    }
+    return {name: np.where(passages.seconds >= 2, value, np.nan) for name, value in values.items()}
+
+
+def register(passages: Passages) -> Values:
     """How high the notes lie."""
-    pitch = passage.pitched.pitch
-    lowest, low, high, highest = quantiles(pitch, 0, 0.1, 0.9, 1)
+    notes, runs = passages.pitched
+    lowest, low, high, highest = runs.quantiles(notes.pitch, 0, 0.1, 0.9, 1)
     values = {"pitch_low": low, "pitch_high": high, "pitch_range": highest - lowest}
-    values["pitch_mean"], values["pitch_spread"] = mean_and_spread(pitch)
-    return values | shares(_OCTAVE_NAMES, np.bincount(_OCTAVE_OF_PITCH[pitch], minlength=len(OCTAVES)))
+    values["pitch_mean"], values["pitch_spread"] = runs.mean(notes.pitch), runs.spread(notes.pitch)
+    return values | shares(_OCTAVE_NAMES, runs.tally(_OCTAVE_OF_PITCH[notes.pitch], len(OCTAVES)))
 
 
-def lines(passage: Passage) -> Values:
+def lines(passages: Passages) -> Values:
     """The top and bottom lines."""
-    notes, values = passage.pitched, {}
-    if not len(notes.onset):
-        return {}
-    for name, line in (("bass", passage.bass), ("melody", passage.melody)):
-        pitch, velocity = notes.pitch[line], notes.velocity[line]
-        steps = pitch[1:] - pitch[:-1]
+    (notes, every), values = passages.pitched, {}
+    for name, line in (("bass", passages.bass), ("melody", passages.melody)):
+        pitch, velocity, runs = notes.pitch[line], notes.velocity[line], every.take(line)
+        steps = runs.steps(pitch)
         sizes: Array = abs(steps)
-        values[f"{name}_pitch"], values[f"{name}_velocity"] = mean(pitch), mean(velocity)
-        values[f"{name}_density"], values[f"{name}_interval"] = len(line) / passage.seconds, mean(sizes)
-    values["melody_accent"] = mean(abs(velocity[1:] - velocity[:-1]))
-    values["melody_rising"] = mean(steps[sizes > 0] > 0)
-    return values | shares(_MOVE_NAMES, np.bincount(_MOVE_OF_SIZE[sizes], minlength=len(MOVES)))
+        values[f"{name}_pitch"], values[f"{name}_velocity"] = runs.mean(pitch), runs.mean(velocity)
+        values[f"{name}_density"] = np.where(runs.count, runs.count / passages.seconds, np.nan)
+        values[f"{name}_interval"] = runs.pairs.mean(sizes)
+    values["melody_accent"] = runs.pairs.mean(abs(runs.steps(velocity)))
+    values["melody_rising"] = ratio(runs.pairs.sum(steps > 0), runs.pairs.sum(steps != 0))
+    return values | shares(_MOVE_NAMES, runs.pairs.tally(_MOVE_OF_SIZE[sizes], len(MOVES)))
 
 
-def polyphony(passage: Passage) -> Values:
+def polyphony(passages: Passages) -> Values:
     """How many pitched notes sound together."""
-    counts = passage.roll @ np.ones(12)
-    values = {"polyphony": mean(counts[counts > 0]), "polyphony_max": counts.max(), "rests": mean(counts == 0)}
-    if len(passage.pitched.onset):
-        values["chord_size"] = len(passage.pitched.onset) / len(passage.chords.time)
-    return values
+    counts = passages.roll @ np.ones(12)
+    sounding = np.count_nonzero(counts, axis=1)
+    return {
+        "polyphony": ratio(counts.sum(axis=1), sounding),
+        "polyphony_max": counts.max(axis=1),
+        "rests": (passages.steps - sounding) / passages.steps,
+        "chord_size": ratio(passages.pitched[1].count, passages.chords.runs.count),
+    }
 
 
-def instruments(passage: Passage) -> Values:
+def instruments(passages: Passages) -> Values:
     """Which instruments play the notes."""
-    notes = np.bincount(passage.pitched.program, minlength=8 * len(FAMILIES))
-    notes[-1] = len(passage.struck.onset) - len(passage.pitched.onset)
-    return {"instruments": float(np.count_nonzero(notes))} | shares(_FAMILY_NAMES, notes.reshape(-1, 8).sum(axis=1))
+    notes, runs = passages.struck
+    counts = runs.tally(np.where(notes.drum, 128, notes.program), 8 * len(FAMILIES))
+    families = counts.reshape(runs.size, -1, 8).sum(axis=2)
+    return {"instruments": np.count_nonzero(counts, axis=1)} | shares(_FAMILY_NAMES, families)

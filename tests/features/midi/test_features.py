@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import muemo_cli as muemo
-from muemo_cli.features.midi.features import NAMES, describe
-from muemo_cli.features.midi.passage import Passage
+from muemo_cli.features.midi.features import NAMES, measure
+from muemo_cli.features.midi.passages import Passages
 from muemo_cli.features.midi.score import read_score
 from tests.features.midi.scores import (
     MAJOR_CADENCE,
@@ -28,8 +28,8 @@ from tests.features.midi.scores import (
 def measured(tmp_path):
     def run(*tracks, span=None, **more):
         score = read_score(save(tmp_path / "piece.mid", *tracks, **more))
-        values = describe(Passage(score, span or (0, score.seconds)))
-        return {name: value for name, value in values.items() if not math.isnan(value)}
+        values = zip(NAMES, measure(Passages(score, [span or (0, score.seconds)]))[0].tolist(), strict=True)
+        return {name.removeprefix("midi_"): value for name, value in values if not math.isnan(value)}
 
     return run
 

@@ -13,7 +13,7 @@ from muemo_cli.features.midi.bars import bar_spans, bars_of, midi_beside
 from muemo_cli.features.midi.features import measure
 from muemo_cli.features.midi.files import MAX_BYTES
 from muemo_cli.features.midi.job import describe
-from muemo_cli.features.midi.passage import Passage
+from muemo_cli.features.midi.passages import Passages
 from muemo_cli.features.midi.score import read_score
 from tests.features.midi.scores import SCALE, control, line, metre, note, program, save, tempo
 
@@ -61,6 +61,16 @@ def test_notes_agree_with_pretty_midi(path, seed):
     assert_same_as_pretty_midi(random_file(path, seed))
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(5))
+def test_a_passage_has_the_same_values_alone_as_among_others(path, seed):
+    score, random = read_score(random_file(path, seed)), np.random.default_rng(seed)
+    starts = random.uniform(0, score.seconds + 5, 30)
+    spans = list(zip(starts, starts + random.choice([0.01, 0.5, 4, 12], 30), strict=True))
+    alone = np.vstack([measure(Passages(score, [span])) for span in spans])
+    np.testing.assert_allclose(measure(Passages(score, spans)), alone, rtol=0, atol=1e-9)
+
+
 def test_damaged_bytes_give_a_score_or_a_clear_error(path, parse):
     clean = np.frombuffer(random_file(path, 0).read_bytes(), np.uint8)
     random, read = np.random.default_rng(1), 0
@@ -69,7 +79,7 @@ def test_damaged_bytes_give_a_score_or_a_clear_error(path, parse):
         data[random.integers(len(data), size=3)] = random.integers(256, size=3)
         with contextlib.suppress(MuemoError):
             score = parse(data.tobytes())
-            assert not np.isinf(measure(Passage(score, (0, min(score.seconds, 60))))).any()
+            assert not np.isinf(measure(Passages(score, [(0, min(score.seconds, 60))]))).any()
             assert all(start <= end for start, end in bars_of(score))
             read += 1
     assert 50 < read < 400
