@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import muemo_cli
@@ -33,6 +33,7 @@ def music_extractor(path: Path, **options: int) -> None:
 PEERS = {
     "librosa": ("the nine librosa calls", nine_calls),
     "essentia": ("MusicExtractor, 10 ms hop", partial(music_extractor, **PAPER_FRAMES)),
+    "mir12": ("MusicExtractor, defaults", music_extractor),
     "mir39": ("MusicExtractor, defaults", music_extractor),
 }
 _PEER_SCRIPT = """
@@ -52,56 +53,52 @@ def cpu_seconds(call: Callable[[], object], repeats: int) -> float:
     return min(timings)
 
 
-def make_inputs(folder: Path) -> dict[str, Path]:
-    """Stereo files of 15 s and 10 min, joined from film clips."""
-    clips = sorted((data_folder() / "soundtracks" / "audio").glob("*.mp3"))[:45]
-    (folder / "list.txt").write_text("".join(f"file '{clip}'\n" for clip in clips))
-    inputs = {}
-    for length, seconds in (("15 s", 15), ("10 min", 600)):
-        for kind in ("mp3", "wav"):
-            inputs[f"{length} {kind}"] = path = folder / f"{seconds}.{kind}"
-            joined = ["-f", "concat", "-safe", "0", "-i", folder / "list.txt", "-t", str(seconds), "-ac", "2"]
-            subprocess.run(["ffmpeg", "-v", "fatal", *joined, "-compression_level", "9", path], check=True)
-    return inputs
+def joined_clips(path: Path, seconds: int) -> Path:
+    """A stereo file of film clips, end to end."""
+    clips = sorted((data_folder() / "soundtracks" / "audio").glob("*.mp3"))
+    listing = path.with_suffix(".txt")
+    listing.write_text("".join(f"file '{clip}'\n" for clip in clips))
+    joined = ["-f", "concat", "-safe", "0", "-i", listing, "-t", str(seconds), "-ac", "2"]
+    subprocess.run(["ffmpeg", "-v", "fatal", *joined, "-compression_level", "9", path], check=True)
+    return path
 
 
 def in_python(inputs: dict[str, Path]) -> None:
     """Calls in a warm process."""
-    rows = []
+    rows, peer_seconds = [], cache(lambda call, path, repeats: cpu_seconds(partial(call, path), repeats))
     for name, (peer, call) in PEERS.items():
         for label, path in inputs.items():
-            repeats = 4 if label.startswith("15 s") else 1
+            repeats = 3 if label.startswith("15 s") else 1
             ours = cpu_seconds(partial(muemo_cli.extract_audio, [path], sets=name, jobs=1), repeats)
-            theirs = cpu_seconds(partial(call, path), repeats)
+            theirs = peer_seconds(call, path, repeats)
             rows.append([name, label, ours, peer, theirs, f"{theirs / ours:.1f}x"])
     header = ["set", "input", "muemo, s", "peer", "peer, s", "speed"]
     print_table("The papers' feature sets from Python (processor time, decoding included)", header, rows)
 
 
-def in_shell(inputs: dict[str, Path]) -> None:
-    """Whole processes, imports included."""
-    short, long = inputs["15 s mp3"], inputs["10 min wav"]
+def in_shell(short: Path, long: Path, minutes: int) -> None:
+    """Whole processes, imports included. A first run is one that finds no compiled code."""
     scripts = {"librosa": _PEER_SCRIPT.format(path=short)}
-    for name, options in (("essentia", PAPER_FRAMES), ("mir39", {})):
+    for name, options in (("essentia", PAPER_FRAMES), ("mir12", {}), ("mir39", {})):
         scripts[name] = f"import essentia.standard as e; e.MusicExtractor(**{options})('{short}')"
     rows = []
-    for name in ("mir12", "mir39", "librosa", "essentia"):
-        line = f"{MUEMO} extract-audio --set {name} --jobs 1 --quiet"
-        ours = command_cost(f"{line} {short}", one_core=True)
-        theirs = command_cost(f'{sys.executable} -c "{scripts[name]}"', one_core=True).cpu if name in scripts else ""
-        whole, windowed = (command_cost(f"{line} {long} {option}").megabytes for option in ("", "--window 30"))
-        rows.append([name, ours.cpu, theirs, round(ours.megabytes), round(whole), round(windowed)])
-    header = ["set", "15 s mp3, s", "peer, s", "15 s, MB", "10 min, MB", "10 min with --window 30, MB"]
-    print_table("The papers' feature sets from the shell (processor time, start-up included)", header, rows)
+    for name, script in scripts.items():
+        ours = f"NUMBA_CACHE_DIR={short.parent}/{name} {MUEMO} extract-audio --set {name} --jobs 1 --quiet"
+        theirs = f'NUMBA_CACHE_DIR={short.parent}/{name}-peer {sys.executable} -c "{script}"'
+        times = [command_cost(line, one_core=True).cpu for line in 2 * [f"{ours} {short}", theirs]]
+        whole = command_cost(f"{ours} {long}", one_core=True)
+        rows.append([name, *times, whole.cpu, round(whole.megabytes)])
+    header = ["set", "first run, s", "peer, s", "later run, s", "peer, s", f"{minutes} min, s", f"{minutes} min, MB"]
+    print_table("The papers' feature sets from the shell (processor time; a 15 s mp3, and a long WAV)", header, rows)
 
 
-def main() -> None:
-    """Print both tables."""
+def main(minutes: int = 10) -> None:
+    """Print both tables. `python -m benchmarks.audio_sets 30` makes the long file half an hour."""
     with tempfile.TemporaryDirectory() as name:
-        inputs = make_inputs(Path(name))
+        inputs = {f"{seconds} s mp3": joined_clips(Path(name, f"{seconds}.mp3"), seconds) for seconds in (15, 150)}
         in_python(inputs)
-        in_shell(inputs)
+        in_shell(inputs["15 s mp3"], joined_clips(Path(name, "long.wav"), 60 * minutes), minutes)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -11,7 +11,7 @@ from benchmarks.harness import data_folder, print_table
 
 
 def main() -> None:
-    """Print the parity tables of docs/audio-sets.md."""
+    """Print the parity of every column, which docs/audio-sets.md sums up."""
     rows = []
     for name, (ours, theirs) in references.mirtoolbox_pairs(data_folder()).items():
         rows.append([f"`{name}`", f"{np.corrcoef(ours, theirs)[0, 1]:.3f}", f"{np.median(ours / theirs):.2f}"])

@@ -73,16 +73,16 @@ def ensure_cache() -> None:
 def importing_librosa() -> Iterator[None]:
     """For importing librosa's functions, which on a first run compiles for a quarter of a minute.
 
-    That makes millions of objects that last, so the garbage collector rests meanwhile.
+    That makes millions of objects, so the garbage collector runs less often meanwhile. Never to run it would cost
+    another 80 MB.
     """
     ensure_cache()
-    collecting = gc.isenabled()
-    gc.disable()
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000, *usual[1:])
     try:
         yield
     finally:
-        if collecting:
-            gc.enable()
+        gc.set_threshold(*usual)
 
 
 def _find_room() -> None:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from muemo_cli.arrays import Array
+from muemo_cli.arrays import Array, moving_mean
 from muemo_cli.features.audio.mir.framing import quick_size, spectra
 from muemo_cli.features.audio.mir.statistics import entropy
 from muemo_cli.features.audio.spool import Long, in_blocks
@@ -80,9 +80,8 @@ def collapsed_entropy(framed: Long, rate: float) -> Array:
     def block(rows: Array) -> Array:
         spectrum = spectra(rows, rate, size=size)[0]
         cents = spectrum.take(below, axis=1) * (1 - share) + spectrum.take(below + 1, axis=1) * share
-        running = np.cumsum([np.bincount(classes, row, 1200) for row in cents], axis=1)
-        running[:, 70:] -= running[:, :-70].copy()
-        return entropy(running)
+        octave = np.pad([np.bincount(classes, row, 1200) for row in cents], ((0, 0), (69, 0)))
+        return entropy(moving_mean(octave.T, 70)[35:-34].T)  # each cent with the 69 below it, and nothing below C
 
     return in_blocks(block, framed)
 
