@@ -67,6 +67,26 @@ def test_mir_sets_match_mirtoolbox(data):
         assert np.median(ours / theirs) == pytest.approx(1, abs=0.04), name
 
 
+RELEASED = {
+    "mir12": """
+        0.028093 0.63231 1.459 124.5 0.85248 6622.1 6929 16198 0.61747 0.75744 0.48302 -0.04427
+    """,
+    "mir39": """
+        0.021196 0.018298 -0.0083134 0.63466 0.075556 0.0051131 2.7479e+05 1.459 4.1434 26795 4.2003 124.58 0.45491
+        0.67978 0.067794 7697.3 1708.5 6843.3 1.1546 6.4965 5.3708 9.3053 0.37575 0.27018 0.34536 0.066096 426.74
+        190.59 66.894 4.6631 0.39543 0.13348 -0.032167 0.94921 0.96183 236.13 256.8 133.57 174.45
+    """,
+}
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_mir_sets_keep_their_released_values(name):
+    found = references.measured(name, tune(7, 9))
+    for (column, value), released in zip(found.items(), RELEASED[name].split(), strict=True):
+        fragile = "pitch" in column or "inharmonicity" in column  # rounding tips a few frames to a rival pitch
+        assert value == pytest.approx(float(released), rel=0.05 if fragile else 1e-3), column
+
+
 def test_pitch_channels_match_scipy():
     samples = tune(0, 3.1).samples
     low = scipy.signal.butter(4, [70, 1000], "band", fs=RATE, output="sos")
