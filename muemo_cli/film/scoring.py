@@ -11,6 +11,7 @@ from muemo_cli.batch.options import BatchOptions
 from muemo_cli.errors import MuemoError, UsageError
 from muemo_cli.features.audio.key_names import KEY_NAMES
 from muemo_cli.features.audio.options import Streams
+from muemo_cli.features.cuts import Summarised
 from muemo_cli.features.options import Cuts
 from muemo_cli.film.bundled import bundled_model
 from muemo_cli.film.emotions import RATINGS, SHARES
@@ -106,7 +107,7 @@ class Scorer:
         return replace(job, extractor=self._recut(job.extractor))
 
     def _recut(self, extractor: Any) -> Any:
-        if not hasattr(extractor, "cutting"):
+        if isinstance(extractor, Summarised):
             return replace(extractor, extractor=self._recut(extractor.extractor))
         if extractor.cutting.bars and self.fragment != Fragment():
             raise UsageError("this model was trained on bars; add --window or --timeline to use it on a fragment")

@@ -81,6 +81,10 @@ class Experts:
     def _layer(self) -> NegativeDistances:
         return NegativeDistances(self.rows.astype(float), np.array([one.relevance for one in self.expansions], float))
 
+    @cached_property
+    def _single_rows(self) -> Array:
+        return self.rows.astype(np.float32)
+
     def predict(self, x: Array) -> Array:
         starts = range(0, max(len(x), 1), _BLOCK)
         return np.vstack([self._outputs(x[at : at + _BLOCK]) for at in starts])
@@ -114,12 +118,12 @@ class Experts:
     def _slopes(self, z: Array, weights: Array) -> Array:
         kernels, (*_, gate, _, _) = self.raw(z)
         trust, rated = self._trust(gate), self.expansions[:-3]
+        relevance = self._layer.relevance[: len(rated)]
         counts = np.hstack([weights * (1 - trust), weights * trust]).T[..., None]
         pulls = kernels[: len(rated)] * np.array([one.weights[:, 0] for one in rated])[:, None] * counts
-        towards = (np.vstack(pulls) @ self._layer.stored).reshape(len(rated), *z.shape) - pulls.sum(axis=2)[
-            ..., None
-        ] * z
-        return 2 * np.einsum("ef,erf->rf", self._layer.relevance[: len(rated)], towards)
+        towards = (np.vstack(pulls).astype(np.float32) @ self._single_rows).reshape(len(rated), *z.shape)
+        away = (pulls.sum(axis=2).T @ relevance) * z
+        return 2 * (np.einsum("ef,erf->rf", relevance, towards) - away)
 
     def _outputs(self, x: Array) -> Array:
         *rated, gate, words, styles = self.raw(self.scaler.transform(x))[1]

@@ -58,7 +58,10 @@ def _print_lines(rows: list[Row], console: Console, *, ranking: bool) -> None:
     view = Table.grid(padding=(0, 2))
     for row in rows:
         cells = [str(row["rank"] or ""), f"{row['match']:.0%}" if row["rank"] else ""] if ranking else []
-        cells += [_one_line(row["id"])] * (ranking or several) + [_times(row)] * ("start" in row)
+        if ranking or several:
+            cells.append(_one_line(row["id"]))
+        if "start" in row:
+            cells.append(_times(row))
         top = top_emotions(row)
         view.add_row(*map(Text, cells), Text.assemble(_swatch(top[0][0], 2) if top else ""), _summary(row))
     for column in view.columns:

@@ -9,6 +9,7 @@ import pytest
 import soundfile
 
 from muemo_cli import MuemoError, classify_film, extract_audio, predict, read_table
+from muemo_cli.film.bundled import bundled_experts, bundled_model
 from muemo_cli.film.emotions import RATINGS, SHARES
 from muemo_cli.film.traits import TRAITS, trait_signs
 from muemo_cli.tables.columns import matrix
@@ -88,3 +89,11 @@ def test_sound_and_words_both_count():
     saved = saved.append_column("mood_warm", pa.array([0.5, 0.1, 0.5, 0.9]))
     assert classify_film(saved, like="a")["id"].to_pylist() == ["near", "warm", "far"]
     assert classify_film(saved, like="a", find="warm")["id"][0].as_py() == "warm"
+
+
+def test_attributions_follow_the_ratings_they_explain(heard):
+    experts = bundled_experts()
+    z = experts.scaler.transform(matrix(heard, bundled_model().features))
+    energy = np.tile(np.array(list(RATINGS)) == "energy", (2, 1)).astype(float)
+    gentle, lively = experts.attributions(z, energy).sum(axis=1)
+    assert lively - gentle == pytest.approx(np.diff(heard["energy"])[0], rel=0.5)
