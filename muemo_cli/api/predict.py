@@ -12,6 +12,7 @@ from muemo_cli.film.bundled import chosen_model
 from muemo_cli.learn.options import ModelChoice
 from muemo_cli.learn.predictions import predictions
 from muemo_cli.learn.replay import replayed
+from muemo_cli.messages import log
 from muemo_cli.options import keywords
 from muemo_cli.tables.metadata import with_step
 from muemo_cli.tables.read import TableLike
@@ -38,6 +39,15 @@ def predict(
     table = given_table(inputs)
     if table is not None and cuts.by_time:
         raise UsageError("--window, --hop and --segments cut recordings; give them to `extract` to cut a table")
+    window = next(filter(None, (settings.get("window") for settings in model.extractors.values())), None)
+    if window and table is None and not cuts.by_time:
+        log.info(
+            "the model learnt from stretches of %g s, so each file is cut into those; --window overrides it", window
+        )
+    if window and table is not None and "end" not in table.column_names and not model.context:
+        log.warning(
+            "the model learnt from stretches of %g s, but these rows are whole files; extract with --window", window
+        )
     if table is None:
         features = replayed(model, inputs, cuts, batch, stream=streams.stream, trusted=trust.trust_remote_code)
     else:

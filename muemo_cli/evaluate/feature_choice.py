@@ -139,12 +139,12 @@ def _prefixed_ratings(table: pa.Table, prefixed: Sequence[str], targets: Collect
     blocks = feature_blocks(prefixed)
     dictionaries = tuple(name.removesuffix("coverage") for name in prefixed if fnmatchcase(name, "lyrics_*_coverage"))
     singles = [prefixed[index] for index in blocks.get(OTHERS, ()) if not prefixed[index].startswith(dictionaries)]
-    named = {name for name in singles if _looks_like_label(name, targets)}
-    scaled = {name for name in singles if _is_sibling(table, name, targets, by_name=False)}
-    if not named | scaled:
-        return set()
-    registry = registered(singles).keys()
-    return (named if registry.isdisjoint(singles) else named | scaled) - registry
+    registry = registered(singles)
+    strangers = [name for name in singles if name not in registry]
+    named = {name for name in strangers if _looks_like_label(name, targets)}
+    if len(strangers) == len(singles):
+        return named
+    return named | {name for name in strangers if _is_sibling(table, name, targets, by_name=False)}
 
 
 def _looks_like_label(name: str, targets: Collection[str]) -> bool:

@@ -28,7 +28,8 @@ from muemo_cli.tables.metadata import metadata, with_step
 from muemo_cli.tables.recipe import is_scaled, unreduced
 
 ENOUGH_RESIDUALS = 10_000
-"""Folds are tested only until this many rows have been."""
+ENOUGH_GROUPS = 1000
+"""Folds are tested only until so many rows have been or, for ratings, so many groups."""
 _CUTS = ("window", "bars", "frames")
 
 
@@ -80,8 +81,10 @@ def _checks(problem: Problem, seed: int) -> list[Split]:
     """The folds that give the intervals and scores."""
     purged = map(problem.grouping.purged, inner_splits(problem.data, seed))
     splits = [split for split in purged if len(split.train)]
-    tested = np.cumsum([len(split.test) for split in splits])
-    return splits[: np.searchsorted(tested, ENOUGH_RESIDUALS) + 1]
+    rows = np.cumsum([len(split.test) for split in splits])
+    groups = np.cumsum([len(np.unique(problem.data.groups[split.test])) for split in splits])
+    enough = (rows >= ENOUGH_RESIDUALS) | ((groups >= ENOUGH_GROUPS) & (not problem.classes))
+    return splits[: enough.argmax() + 1] if enough.any() else splits
 
 
 def _head(

@@ -87,7 +87,7 @@ def grouping(table: pa.Table, asked: Sequence[str], y: Array, x: Array | None = 
         for column in columns:
             _place(factors, column, connected(recordings, _values(table, column, ids)))
         if columns == [name]:
-            factors[0].groups = connected(factors[0].groups, same)
+            factors[0].groups, ties["id in another data set"] = connected(factors[0].groups, same), same
             if alike.max() < same.max():
                 log.warning("some recordings look like copies of others, which --group %s lets into other folds", name)
         elif heard_once and not listener:
@@ -119,8 +119,7 @@ def _usual_factors(
             factors.append(_Factor(connected(recordings, _values(table, column, same)), [column]))
         else:
             ties[column] = codes(table, column)
-    if factors:
-        ties[_COPIES] = alike
+    ties[_COPIES] = alike
     sittings = "trial" in table.column_names and recordings.max() > same.max()
     if factors and not listener and not sittings:
         factors[0].groups = connected(factors[0].groups, same)
@@ -132,8 +131,6 @@ def _usual_factors(
     # An id that holds several trials is a sitting, and those trials may be the same excerpts for everyone.
     if len(factors) < 2 and sittings and _has_several(same, trials := codes(table, "trial")):
         _place(factors, "trial", connected(recordings, trials))
-    if len(factors) == 2:
-        ties.pop(_COPIES, None)
     return factors, ties
 
 
@@ -197,7 +194,7 @@ def _described(factors: Sequence[_Factor], ties: dict[str, Array], id_name: str 
     if len(factors) > 1:
         crossed = f"{names[0]} ({sizes[0]}) and {names[1]} ({sizes[1]}) are crossed"
         said = f"{crossed}, so a test row shares neither with the training rows"
-    elif copied and _COPIES not in ties and factors[0].columns == [id_name or "recording"]:
+    elif copied and _COPIES in ties and factors[0].columns == [id_name or "recording"]:
         said = f"rows with the same {names[0]} share a fold, as do copies and near-duplicates ({sizes[0]})"
     else:
         said = f"rows with the same {names[0]} share a fold ({sizes[0]})"

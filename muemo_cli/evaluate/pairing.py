@@ -214,5 +214,18 @@ def _out_of_fold(table: pa.Table, pairing: Pairing) -> Iterator[Predictions]:
                 set_column(own, target, table[name].take(rows)) for own, name in ((known, OBSERVED), (said, PREDICTED))
             )
         for truth, outputs in _answers(known, said, {target: target for target in rows_of}, pairing.task):
+            if truth.task == "tags":  # every row here was labelled, so a blank means that it has none of the tags
+                truth = replace(truth, y=np.nan_to_num(truth.y))
             own = _predictions(known, truth, outputs, pairing, dict(zip(columns, key, strict=True)))
-            yield replace(own, crossvalidated="fold" in known.column_names and len(known["fold"].unique()) > 1)
+            yield _as_cross_validated(own) if "fold" in known.column_names else own
+
+
+def _as_cross_validated(own: Predictions) -> Predictions:
+    """With the mean of the other folds as each fold's constant guess, if there are others."""
+    folds, guess = codes(own.table, "fold"), own.guess.copy()
+    if not np.ptp(folds):
+        return own
+    for repeat, fold in np.unique(np.column_stack([own.repeats, folds]), axis=0):
+        if (others := (own.repeats == repeat) & (folds != fold)).any():
+            guess[(own.repeats == repeat) & (folds == fold)] = own.true[others].mean(axis=0)
+    return replace(own, guess=guess, crossvalidated=True)

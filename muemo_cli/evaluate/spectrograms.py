@@ -16,7 +16,9 @@ from muemo_cli.evaluate.problem import Problem, pose
 from muemo_cli.evaluate.targets import target_names, truths
 from muemo_cli.features.audio.extractor import Cutting
 from muemo_cli.features.audio.mel_image import NO_SOUND, Imaging, texture
+from muemo_cli.features.audio.options import stream_numbers
 from muemo_cli.features.audio.tape import WHOLE
+from muemo_cli.learn.cnn.recipe import Recipe
 from muemo_cli.messages import count, log, progress
 from muemo_cli.tables.columns import float_column, need_column, split_names
 from muemo_cli.tables.labels import attach_labels, read_labels
@@ -42,7 +44,7 @@ def spectrogram_problem(
     table: pa.Table,
     design: Design,
     needed: Sequence[str],
-    imaging: Imaging,
+    recipe: Recipe,
     jobs: int | None,
 ) -> Problem:
     """The problem of learning the labels from each excerpt's windows.
@@ -51,9 +53,9 @@ def spectrogram_problem(
     """
     for name in (*split_names(design.group), *needed):
         need_column(table, name)
-    table = _with_every_target(table, design)
+    table, imaging = _with_every_target(table, design), recipe.imaging
     wanted = set(table["id"].to_pylist())
-    windows = _windows(table, _strips([one for one in sources if one.id in wanted], imaging, jobs), imaging)
+    windows = _windows(table, _strips([one for one in sources if one.id in wanted], recipe, jobs), imaging)
     rows = [row for row, own in enumerate(windows) if own]
     if not rows:
         raise MuemoError("none of the labelled recordings has sound to learn from")
@@ -80,12 +82,12 @@ def _with_every_target(table: pa.Table, design: Design) -> pa.Table:
     return table.filter(complete)
 
 
-def _strips(sources: Sequence[Source], imaging: Imaging, jobs: int | None) -> dict[str, Array]:
+def _strips(sources: Sequence[Source], recipe: Recipe, jobs: int | None) -> dict[str, Array]:
     """Each readable recording's strip, by id."""
     strips: dict[str, Array] = {}
     total = 0
     with executor(jobs) as run, progress("Reading files", len(sources)) as advance:
-        for source, strip in zip(sources, run(_strip, sources, imaging), strict=True):
+        for source, strip in zip(sources, run(_strip, sources, recipe), strict=True):
             advance(1)
             if isinstance(strip, str):
                 log.warning("skipping %s: %s", as_text(source.path), strip)
@@ -107,10 +109,10 @@ def _windows(table: pa.Table, strips: dict[str, Array], imaging: Imaging) -> lis
     return windows
 
 
-def _strip(imaging: Imaging, source: Source) -> Array | str:
+def _strip(recipe: Recipe, source: Source) -> Array | str:
     """A whole recording's strip, or else why it has none."""
     try:
-        with Cutting().open(source) as tape:
-            return imaging.strip(tape, WHOLE)
+        with Cutting(streams=stream_numbers(recipe.stream)).open(source) as tape:
+            return recipe.imaging.strip(tape, WHOLE)
     except (MuemoError, OSError) as error:
         return cause(error)

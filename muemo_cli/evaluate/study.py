@@ -83,8 +83,7 @@ class RecordingsStudy(Study):
     ) -> list[Problem]:
         from muemo_cli.evaluate.spectrograms import spectrogram_problem
 
-        imaging, jobs = self.recipe.imaging, self.cluster.jobs
-        return [spectrogram_problem(self.sources, self.table, self.design, needed, imaging, jobs)]
+        return [spectrogram_problem(self.sources, self.table, self.design, needed, self.recipe, self.cluster.jobs)]
 
     def record(self, problems: Sequence[Problem], learners: Sequence[Choice]) -> dict[str, Any]:
         return super().record(problems, learners) | {"n_features": None} | vars(self.recipe)

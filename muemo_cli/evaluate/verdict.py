@@ -20,6 +20,8 @@ MAIN_SCORES = ("r2", "accuracy", "cosine", "roc_auc")
 MOST_PARTS = 1000
 WHOLE = "all"
 """What the column of `--by` holds in the row for the whole table."""
+_POOLING_BIAS = 2.0
+"""In baselines. With this, the interval holds 0 in about 95% of simulated tables that have nothing to learn."""
 
 
 @dataclass(frozen=True)
@@ -143,8 +145,12 @@ def _with_interval(scores: Row, name: str, interval: Interval, after: str | None
 def _ratings(own: Predictions, resampling: Resampling) -> Row:
     true, predicted = own.true[:, 0], own.outputs[:, 0]
     centred = true - true.mean()
-    interval = resampling.interval(metrics.r2_of_sums, [centred, centred**2, (true - predicted) ** 2])
-    scores = _with_interval(metrics.rating_scores(true, predicted, own.guess[:, 0]), "r2", interval)
+    low, high = resampling.interval(metrics.r2_of_sums, [centred, centred**2, (true - predicted) ** 2])
+    scores = metrics.rating_scores(true, predicted, own.guess[:, 0])
+    if own.crossvalidated and (shortfall := -scores["r2_baseline"]) > 0:
+        # A fold with high ratings is predicted from lower ones, which biases R² down, as it does the baseline's.
+        high += min(_POOLING_BIAS * shortfall, 1) * (1 - high)
+    scores = _with_interval(scores, "r2", (low, high))
     return scores | _through_time(own, resampling) if "end" in own.table.column_names else scores
 
 

@@ -13,6 +13,7 @@ FEWEST_GROUPS = 5
 _SHARED_TRAINING = 2.0
 """In cross-validation each row's label helps to predict the rows that help to predict it. Where there is nothing to
 learn, that doubles a score's variance, which resampling the predictions cannot see."""
+_MOST_WEIGHTS = 100_000
 
 Interval = tuple[float, float]
 
@@ -65,10 +66,12 @@ class Resampling:
 
     def _resampled(self, sums: Array, members: Sequence[Array], sizes: Sequence[int]) -> Array:
         """Resamples by the totals of `sums`, whose columns are the cells where the factors' `members` meet."""
-        random, totals = np.random.default_rng(self.seed), np.empty((RESAMPLES, len(sums)))
-        for row in totals:
-            weights = np.ones(sums.shape[1])
+        random, at_once = np.random.default_rng(self.seed), max(1, _MOST_WEIGHTS // sums.shape[1])
+        totals = []
+        for done in range(0, RESAMPLES, at_once):
+            weights = np.ones((min(at_once, RESAMPLES - done), sums.shape[1]))
             for size, member in zip(sizes, members, strict=True):
-                weights *= np.bincount(random.integers(size, size=size), minlength=size)[member]
-            row[:] = sums @ weights
-        return totals
+                drawn = random.integers(size, size=(len(weights), size)) + size * np.arange(len(weights))[:, None]
+                weights *= np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)[:, member]
+            totals.append(weights @ sums.T)
+        return np.vstack(totals)

@@ -92,7 +92,7 @@ def test_every_learner_learns_every_task_despite_gaps(study, tmp_path, learner):
         table = table.append_column(f"share_{name}", pa.array(100 * column / odds.sum(axis=1)))
     options = {"learner": learner, "param": QUICK.get(learner), "jobs": 1}
     for target, score, bar in (("valence", "r2", 0.45), ("mood", "accuracy", 0.55), ("share_*", "top1", 0.55)):
-        if (learner, target) == ("stepwise", "mood"):
+        if target == "mood" and not LEARNERS[learner].classifies:
             with pytest.raises(MuemoError, match="only ratings"):
                 train(table, target=target, **options)
             continue

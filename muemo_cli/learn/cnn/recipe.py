@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from muemo_cli.errors import UsageError, require
-from muemo_cli.options import Options, option
+from muemo_cli.features.audio.options import StreamChoice
+from muemo_cli.options import option
 
 if TYPE_CHECKING:
     from muemo_cli.features.audio.mel_image import Imaging
 
 
 @dataclass(kw_only=True)
-class Recipe(Options):
+class Recipe(StreamChoice):
     """A network and its schedule. The defaults are those of the paper's best model."""
 
     backbone: str = option("inception_v3", "NAME", "cnn: any timm model.")
