@@ -29,7 +29,8 @@ def replayed(
     kinds = [kind for kind in SUFFIXES if any(name.startswith(f"{kind}_") for name in model.features)]
     if not kinds or any(kind not in model.extractors for kind in kinds):
         raise MuemoError("this model does not record how its features were extracted; give it a table of them")
-    sources = find_sources(paths, {kind: SUFFIXES[kind] for kind in [*kinds, *["midi"] * ("audio" in kinds)]}, batch)
+    readable = [*kinds, "midi"] if "audio" in kinds else kinds  # a score can be rendered
+    sources = find_sources(paths, {kind: SUFFIXES[kind] for kind in readable}, batch)
     if len(kinds) > 1:
         refuse_shared_ids(sources)
     settings = {kind: for_replay(model.extractors[kind], model.features, trusted=trusted) for kind in kinds}

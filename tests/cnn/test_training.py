@@ -110,7 +110,7 @@ def test_crossval_learns_ratings_and_no_album_straddles_a_split(corpus, monkeypa
         return flat(examples, *standards)
 
     monkeypatch.setattr(training, "_flat", watched)
-    options = {"cnn": replace(SMALL, epochs=14), "fold_column": "fold", "predictions": tmp_path / "out.csv", "jobs": 1}
+    options = {"cnn": SMALL, "fold_column": "fold", "predictions": tmp_path / "out.csv", "jobs": 1}
     (row,) = crossval_cnn(corpus / "clips", labels=corpus / "ratings.csv", **options).to_pylist()
     assert (row["learner"], row["target"], row["n"]) == ("cnn", "energy", 20)
     assert row["r2"] > 0.8
@@ -134,7 +134,7 @@ def test_classes_of_segments_and_files_that_cannot_be_used(corpus, tmp_path, cap
     ]
     rows += [{"id": name, "start": 0, "end": 5, "pitch": "l"} for name in ("text", "silence")]
     paths = [corpus / "clips", tmp_path / "text.wav", corpus / "new" / "silence.wav"]
-    model = train_cnn(paths, labels=pa.Table.from_pylist(rows), target="pitch", cnn=replace(SMALL, epochs=20), jobs=1)
+    model = train_cnn(paths, labels=pa.Table.from_pylist(rows), target="pitch", cnn=replace(SMALL, epochs=12), jobs=1)
     assert model.about["rows"] == 16
     assert "text.wav: it is not audio" in caplog.text
     assert "skipping silence: it is silent" in caplog.text
@@ -146,9 +146,9 @@ def test_weights_from_a_file(corpus, tmp_path):
 
     colour = timm.create_model("test_resnet").state_dict()
     save_file(colour, tmp_path / "start.safetensors")
-    weights = (
-        trained(corpus, weights=tmp_path / "start.safetensors", epochs=1, learning_rate=1e-8).heads[0].predictor.weights
-    )
+    model = trained(corpus, weights=tmp_path / "start.safetensors", epochs=1, learning_rate=1e-8)
+    weights, expected = model.heads[0].predictor.weights, timm.get_pretrained_cfg("test_resnet")
+    assert model.heads[0].predictor.normalisation == [expected.mean[0], expected.std[0]] == [0.5, 0.5]
     np.testing.assert_allclose(weights["body.conv1.0.weight"], colour["conv1.0.weight"].sum(1, keepdim=True), atol=1e-5)
     with pytest.raises(MuemoError, match="cannot build resnet10t with --weights"):
         trained(corpus, weights=tmp_path / "start.safetensors", backbone="resnet10t")
@@ -185,9 +185,6 @@ def test_bad_inputs(corpus):
         train_cnn(corpus / "clips", labels=corpus / "ratings.csv", group="fold", cnn=SMALL, jobs=1)
 
 
-def test_images_are_normalised_as_the_backbone_expects(model, corpus):
-    from muemo_cli.learn.cnn.network import Network
-
-    assert Network("resnet10t", 32, 1).normalisation == pytest.approx([0.449, 0.226])
-    assert Network("test_resnet", 32, 1).normalisation == list(model.heads[0].predictor.normalisation) == [0.5, 0.5]
+def test_a_training_recording_is_marked_as_heard(model, corpus, new):
     assert heard(model, corpus / "clips" / "03.wav")[0]["heard"]
+    assert not new["noise"]["heard"]

@@ -85,7 +85,7 @@ def test_a_copy_shares_a_fold(copy):
     assert (folds[0] == folds[1]).mean() > 0.95
     assert train(table, **options).about["scores"][0]["r2"] < 0
     assert (
-        crossval(table.append_column("fold", pa.array([0, 1] * 30 + [1, 2] * 30)), fold_column="fold", **options)["r2"][
+        crossval(table.append_column("fold", pa.array(np.arange(120) % 7)), fold_column="fold", **options)["r2"][
             0
         ].as_py()
         < 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
-from muemo_cli.learn.folds import group_folds
+from muemo_cli.learn.folds import stratified_folds
 
 _HELD_BACK_ONE_IN = 7
 
@@ -30,10 +30,12 @@ class Examples:
         return replace(self, windows=windows, y=self.y[rows], groups=self.groups[rows])
 
     def held_back(self, seed: int) -> Array:
-        """Which excerpts decide when training stops: about one in seven, in whole groups."""
+        """Which excerpts decide when training stops: about one in seven, in whole groups, and of every class."""
         if len(np.unique(self.groups)) < 3:
             raise MuemoError("a CNN needs three or more recordings or groups to train on, since one is held back")
-        folds = group_folds(self.groups, _HELD_BACK_ONE_IN, seed)
+        strata = self.y.argmax(axis=1) if self.softmax else np.zeros(len(self.y), dtype=int)
+        commonest = np.bincount(strata[np.unique(self.groups, return_index=True)[1]]).max()
+        folds = stratified_folds(self.groups, strata, int(np.clip(commonest, 3, _HELD_BACK_ONE_IN)), seed)
         sizes = np.bincount(folds)
         return folds == np.abs(sizes - len(folds) / _HELD_BACK_ONE_IN).argmin()
 
