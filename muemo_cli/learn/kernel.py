@@ -31,6 +31,7 @@ _GAMMAS = (0.45, 1.8, 7.2)
 _USUAL_PENALTY = 0.15
 _PENALTIES = _USUAL_PENALTY * 3.0 ** np.arange(-3, 6)
 _TUNING_ROWS = 900
+_MANY_GROUPS = 100
 _KNOTS = 17
 _BLOCK_ROWS = 4096
 _LEAST_SINGLE_PENALTY = 5e-3
@@ -180,16 +181,14 @@ class _Tuned(NamedTuple):
 
 def _tune(z: Array, y: Array, groups: Array, seed: int, gamma: float | None, alpha: float | None) -> _Tuned:
     """The settings that do best on inner folds."""
-    sample = np.sort(np.random.default_rng(seed).permutation(len(z))[:_TUNING_ROWS])
-    z, y, groups = z[sample], y[sample], groups[sample]
     folds = []
-    for held in _inner_folds(groups, seed):
-        rest = z[~held]
-        mean = y[~held].mean(axis=0)
-        relevance = _relevance(rest, y[~held] - mean)
+    for taught, held in _tuning_splits(groups, seed):
+        rest, mean = z[taught], y[taught].mean(axis=0)
+        relevance = _relevance(rest, y[taught] - mean)
         within, across = (_distances(rows, rest, relevance) for rows in (rest, z[held]))
-        folds.append((within, across, y[~held] - mean, mean, y[held]))
+        folds.append((within, across, y[taught] - mean, mean, y[held]))
     truth = np.concatenate([fold[-1] for fold in folds] or [y[:0]])
+    tested = max(len(truth), 1)
     tried: dict[tuple[float, float], tuple[float, Array]] = {}
 
     def error(narrowness: float, penalty: float) -> float:
@@ -204,7 +203,7 @@ def _tune(z: Array, y: Array, groups: Array, seed: int, gamma: float | None, alp
             )
             # Inner folds are noisy, so an unusual setting has to win by more than chance would give it.
             unusual = np.log(penalty / _USUAL_PENALTY) ** 2 + np.log(narrowness / _GAMMAS[0]) ** 2
-            tried[narrowness, penalty] = (np.square(guesses - truth).sum() + 1e-30) * (1 + unusual / len(y)), guesses
+            tried[narrowness, penalty] = (np.square(guesses - truth).sum() + 1e-30) * (1 + unusual / tested), guesses
         return tried[narrowness, penalty][0]
 
     # Walk downhill on the grid from the usual settings.
@@ -218,6 +217,16 @@ def _tune(z: Array, y: Array, groups: Array, seed: int, gamma: float | None, alp
             chosen = float(gammas[here[0]]), float(penalties[here[1]])
             return _Tuned(*chosen, tried[chosen][1], truth)
         here = best
+
+
+def _tuning_splits(groups: Array, seed: int) -> list[tuple[Array, Array]]:
+    """The rows to learn from and to test: five folds of a sample or, where there are plenty, one split as telling."""
+    order = np.random.default_rng(seed).permutation(len(groups))
+    if len(groups) >= 2 * _TUNING_ROWS and len(np.unique(groups)) >= _MANY_GROUPS:
+        held = group_folds(groups, 2, seed)[order] == 0
+        return [(order[~held][:_TUNING_ROWS], order[held][: 2 * _TUNING_ROWS])]
+    sample = np.sort(order[:_TUNING_ROWS])
+    return [(sample[~held], sample[held]) for held in _inner_folds(groups[sample], seed)]
 
 
 def _inner_folds(groups: Array, seed: int) -> Iterator[Array]:

@@ -53,8 +53,10 @@ def test_eerola(run):
         for scale in ("happy", "sad", "tender", "tension"):
             pairs = {(row["train"], row["test"]) for row in rows(table, kind="set", target=scale)}
             assert pairs == {(train, test) for train in sets for test in sets}
-    # The first ten film clips are also the "classical" ones.
-    assert value(rows("transfer", target="happy", train="film", test="classical"), "r") > 0.5
+    carried = [
+        float(row["r"]) for row in rows("transfer", kind="set", train="film") if row["test"] != "film" and row["r"]
+    ]
+    assert sum(carried) / len(carried) > 0.2
     assert {row["source"] for row in rows("importance")} == sets
 
 

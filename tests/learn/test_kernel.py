@@ -40,8 +40,10 @@ def test_the_low_rank_form_is_as_good_and_stays_small(monkeypatch):
 @pytest.mark.parametrize("fit", [kernel.fit_kernel, kernel.fit_ridge])
 def test_noise_gives_about_the_mean(fit):
     rng = np.random.default_rng(0)
-    x, y = rng.normal(size=(600, 500)), rng.normal(size=(600, 1))
-    assert -0.12 < r2(fit(training(x[:100], y[:100])), x[100:], y[100:]) < 0.02
+    x, scores = rng.normal(size=(600, 500)), []
+    for y in rng.normal(size=(7, 600, 1)):
+        scores.append(r2(fit(training(x[:100], y[:100])), x[100:], y[100:]))
+    assert -0.08 < np.mean(scores) < 0.01
 
 
 @pytest.mark.parametrize("fit", [kernel.fit_kernel, kernel.fit_ridge])
