@@ -8,7 +8,6 @@ import ctypes
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -125,7 +124,7 @@ def _beats(samples: Long) -> Array:
     """BeatTrackerDegara's beats, in seconds, without the random noise that it adds to silent frames."""
     size, hop = 2048, 1024
     frames = framed(padded(samples, 0, -len(samples) % hop), size, hop)
-    onsets = _onset_functions(blocks(frames), size, "complex")[0]
+    onsets = _onset_functions(blocks(frames), size)[1]
     ctypes.CDLL(None).srand(1)  # the tracker breaks ties with C's rand(), which earlier clips have moved on
     return np.asarray(standard.TempoTapDegara(sampleRateODF=RATE / hop, resample="x2")(onsets))
 
@@ -133,16 +132,25 @@ def _beats(samples: Long) -> Array:
 def _onset_rate(samples: Long) -> float:
     """OnsetRate's. As in MusicExtractor, the frames are centred, and their number gives the clip's length."""
     size, hop = 1024, 512
-    functions = _onset_functions(_blocks(samples, size, hop), size, "hfc", "complex")
+    functions = _onset_functions(_blocks(samples, size, hop), size)
     return len(standard.Onsets(frameRate=RATE / hop)(functions, [1, 1])) * RATE / (functions.shape[1] * hop)
 
 
-def _onset_functions(by_block: Iterable[Array], size: int, *methods: str) -> Array:
-    """Onset detection functions of blocks of frames: (method, frame)."""
-    window, fft, polar = _step("Windowing", type="hann"), _step("FFT", size=size), _step("CartesianToPolar")
-    steps = [_step("OnsetDetection", method=method) for method in methods]
-    spectra = map(polar, map(fft, map(window, chain.from_iterable(by_block))))
-    return np.fromiter((step(*one) for one in spectra for step in steps), np.float32).reshape(-1, len(steps)).T.copy()
+def _onset_functions(by_block: Iterable[Array], size: int) -> Array:
+    """OnsetDetection's "hfc" and "complex" functions of blocks of frames: (2, frame).
+
+    The second is how far each bin lies from where the two frames before would put it (Bello et al. 2004). Essentia's
+    own trigonometry, bin by bin, would take a fifth of the set's time.
+    """
+    window, fft, hfc = _step("Windowing", type="hann"), _step("FFT", size=size), _step("HFC", type="Brossier")
+    spectra, parts = np.zeros((2, size // 2 + 1), np.complex64), []
+    for block in by_block:
+        spectra = np.concatenate([spectra[-2:], _each(fft, map(window, block))])
+        magnitudes, phases = np.abs(spectra), np.angle(spectra)
+        now, before, deviation = magnitudes[2:], magnitudes[1:-1], np.diff(phases, 2, axis=0)
+        distances = np.sqrt(np.square(now - before) + 4 * now * before * np.square(np.sin(deviation / 2)))
+        parts.append([_each(hfc, now), distances.sum(axis=1)])
+    return np.hstack(parts, dtype=np.float32)
 
 
 def _beat_bands(samples: Long, beats: Array) -> Array:

@@ -135,6 +135,7 @@ def test_essentias_whole_signal_algorithms_match_their_parts():
     samples = np.concatenate([silence, tune(2, 4).samples, silence, tune(3, 3.3).samples, silence])
     values = rhythm(samples)
     assert values["dynamic_complexity"] == pytest.approx(standard.DynamicComplexity()(samples)[0], rel=1e-4)
+    assert values["onset_rate"] == pytest.approx(standard.OnsetRate()(np.pad(samples, 512))[1], rel=0.01)
     assert values["danceability"] == pytest.approx(standard.Danceability()(samples)[0], rel=1e-4)
 
 
