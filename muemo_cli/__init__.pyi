@@ -1,37 +1,38 @@
 # Written by `make docs`. Change the source, not this file.
 # ruff: noqa
 # fmt: off
+from collections.abc import Iterable
 from collections.abc import Mapping
 from collections.abc import Sequence
-from muemo_cli.api.crossval import crossval
-from muemo_cli.api.explain import explain
-from muemo_cli.api.merge import merge
-from muemo_cli.api.plot import plot
-from muemo_cli.api.ratings import ratings
-from muemo_cli.api.reduce import reduce
-from muemo_cli.api.select import select
+from matplotlib.figure import Figure
 from muemo_cli.api.show import list_features
+from muemo_cli.api.show import methods
 from muemo_cli.api.show import show
-from muemo_cli.api.train import train
 from muemo_cli.batch.inputs import Media
+from muemo_cli.batch.inputs import Medium
 from muemo_cli.batch.inputs import Paths
 from muemo_cli.errors import MuemoError
 from muemo_cli.errors import UsageError
+from muemo_cli.evaluate.options import Names as Names__
 from muemo_cli.features.audio.options import Streams
-from muemo_cli.features.physio.settings import Pairs
+from muemo_cli.features.physio.options import Pairs
 from muemo_cli.learn.estimators import KernelClassifier
 from muemo_cli.learn.estimators import KernelRegressor
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.model_file import load_model
 from muemo_cli.learn.model_file import save_model
 from muemo_cli.learn.transformer import FeatureExtractor
+from muemo_cli.raters.responses import Sources
 from muemo_cli.tables.columns import Names
 from muemo_cli.tables.files import PathLike
+from muemo_cli.tables.options import Names as Names_
 from muemo_cli.tables.read import TableLike
 from muemo_cli.tables.read import read_table
 from muemo_cli.tables.write import write_table
 from os import PathLike as PathLike_
 from pathlib import Path
+from typing import Any
+from typing import BinaryIO
 import pyarrow as pa
 
 __version__: str
@@ -50,10 +51,12 @@ __all__ = [
     "reduce",
     "train",
     "crossval",
+    "score",
     "explain",
     "show",
     "plot",
     "list_features",
+    "methods",
     "read_table",
     "write_table",
     "load_model",
@@ -67,22 +70,23 @@ __all__ = [
 ]
 
 def classify_film(
-    inputs: Paths | pa.Table,
+    inputs: Media | TableLike,
     *,
-    model: Model | PathLike | None = None,
+    model: Model | str | Path | None = None,
+    stream: Streams = None,
     timeline: bool = False,
     start: float | str | None = None,
     duration: float | str | None = None,
-    stream: int | None = None,
     keep_centre: bool = False,
-    window: float | None = None,
-    hop: float | None = None,
-    segments: TableLike | None = None,
     id_column: str | None = None,
     fps: float | str | None = None,
     timecode: str | None = None,
-    find: Names | None = None,
-    like: PathLike | None = None,
+    window: float | None = None,
+    hop: float | None = None,
+    segments: TableLike | None = None,
+    find: str | Sequence[str] | None = None,
+    like: Medium | None = None,
+    where: str | Sequence[str] | None = None,
     top: int | None = None,
     export: PathLike | Sequence[PathLike] | None = None,
     cue_sheet: PathLike | None = None,
@@ -100,16 +104,20 @@ def classify_film(
     retry_failed: bool = False,
     timeout: float | None = None,
 ) -> pa.Table:
-    """Shares of the nine film emotions, and the top three with their colours. What is not music gets none."""
+    """Shares of the nine film emotions, the top three with their colours, mood words, and the reasons for them."""
 
 def predict(
-    inputs: Paths | pa.Table,
+    inputs: Media | TableLike,
     *,
     model: Model | str | Path | None = None,
+    trust_remote_code: bool = False,
     id_column: str | None = None,
+    fps: float | str | None = None,
+    timecode: str | None = None,
     window: float | None = None,
     hop: float | None = None,
     segments: TableLike | None = None,
+    stream: Streams = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     scheduler_file: str | Path | None = None,
@@ -131,7 +139,12 @@ def extract(
     sets: str | Sequence[str] = 'emotion',
     beats_per_bar: int | None = None,
     soundfont: str | Path | None = None,
+    trust_remote_code: bool = False,
+    encoder: str | Path | Sequence[str | Path] | None = None,
+    layer: str | int | Sequence[int] | None = None,
     id_column: str | None = None,
+    fps: float | str | None = None,
+    timecode: str | None = None,
     window: float | None = None,
     hop: float | None = None,
     segments: TableLike | None = None,
@@ -159,8 +172,13 @@ def extract_audio(
     sets: str | Sequence[str] = 'emotion',
     beats_per_bar: int | None = None,
     soundfont: str | Path | None = None,
+    trust_remote_code: bool = False,
+    encoder: str | Path | Sequence[str | Path] | None = None,
+    layer: str | int | Sequence[int] | None = None,
     frames: bool = False,
     id_column: str | None = None,
+    fps: float | str | None = None,
+    timecode: str | None = None,
     window: float | None = None,
     hop: float | None = None,
     segments: TableLike | None = None,
@@ -185,6 +203,8 @@ def extract_midi(
     paths: Media,
     *,
     id_column: str | None = None,
+    fps: float | str | None = None,
+    timecode: str | None = None,
     window: float | None = None,
     hop: float | None = None,
     segments: TableLike | None = None,
@@ -206,28 +226,33 @@ def extract_midi(
     """`midi_*` features of MIDI files: a row per file, window, segment or bar. `summarise` averages a file's rows."""
 
 def extract_physio(
-    paths: Paths,
+    paths: Paths | TableLike,
     *,
-    pattern: str | None = None,
+    id_column: str | None = None,
+    fps: float | str | None = None,
+    timecode: str | None = None,
+    window: float | None = None,
+    hop: float | None = None,
+    segments: TableLike | None = None,
     channels: Pairs | None = None,
     rate: float | Pairs | None = None,
+    calibrate: Pairs | None = None,
     filters: Pairs | None = None,
-    mains: float | str | None = None,
-    segments: TableLike | None = None,
+    mains: float | str | Sequence[float] | None = None,
     markers: str | None = None,
-    trigger: int | Names | None = None,
+    trigger: int | str | Sequence[str] | None = None,
     edge: str | None = None,
     playlist: TableLike | None = None,
     delay: float = 0.0,
     duration: float | None = None,
-    window: float | None = None,
-    hop: float | None = None,
-    bars: Paths | None = None,
     baseline: float | str | None = None,
+    pattern: str | None = None,
+    bars: str | Path | Sequence[Any] | Mapping[str, Any] | None = None,
     average_participants: bool = False,
-    plot: PathLike | None = None,
+    event_locked: bool = False,
+    by: str | None = None,
+    plot: str | Path | None = None,
     labels: TableLike | None = None,
-    id_column: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     scheduler_file: str | Path | None = None,
@@ -257,6 +282,8 @@ def extract_lyrics(
     encoder: str | Path | Sequence[str | Path] | None = None,
     layer: str | int | Sequence[int] | None = None,
     id_column: str | None = None,
+    fps: float | str | None = None,
+    timecode: str | None = None,
     window: float | None = None,
     hop: float | None = None,
     segments: TableLike | None = None,
@@ -274,3 +301,243 @@ def extract_lyrics(
     timeout: float | None = None,
 ) -> pa.Table:
     """`lyrics_*` features of lyrics and subtitles, or of a table's `text_column`: a row per song, window or segment."""
+
+def ratings(
+    table: Sources,
+    *,
+    result: str = 'items',
+    by: str | None = None,
+    drop_disagreeing: bool = False,
+    id_column: str | None = None,
+    target: Names | None = None,
+    rater_column: str | None = None,
+    rater_columns: Names | None = None,
+    item_columns: Names | None = None,
+    time_column: str | None = None,
+    fps: float | str | None = None,
+    timecode: str | None = None,
+    window: float | None = None,
+    hop: float | None = None,
+    segments: TableLike | None = None,
+    anchors: TableLike | None = None,
+    second_weight: float = 0.0,
+    alpha: float = 0.001,
+) -> pa.Table:
+    """Summarise people's ratings, continuous traces, or a survey's categorical answers."""
+
+def merge(
+    tables: TableLike | Iterable[TableLike],
+    *,
+    stack: bool = False,
+    id_column: str | None = None,
+    labels: TableLike | None = None,
+) -> pa.Table:
+    """One table of several `tables`: shards stacked in the order of a single run, and others joined on their keys."""
+
+def select(
+    table: TableLike,
+    *,
+    where: Names_ = None,
+    sample: int | None = None,
+    by: Names_ = None,
+    seed: int = 0,
+    sort: Names_ = None,
+    features: Names_ = None,
+    drop: Names_ = None,
+    rename: Mapping[str, str] | Names_ = None,
+) -> pa.Table:
+    """Some of a `table`'s rows and columns. Any recipe from `reduce` is carried along."""
+
+def reduce(
+    table: TableLike,
+    *,
+    method: str | None = None,
+    reference: TableLike | None = None,
+    curve: str | Path | None = None,
+    scale: Names__ = None,
+    within: str | None = None,
+    target: Names__ = None,
+    task: str | None = None,
+    group: Names__ = None,
+    min_examples: int = 5,
+    seed: int = 0,
+    features: Names__ = None,
+    keep: int | str | None = None,
+    threshold: float | None = None,
+    variance: float | None = None,
+    per_family: bool = False,
+    pick: str | None = None,
+    id_column: str | None = None,
+    labels: TableLike | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | Path | None = None,
+) -> pa.Table:
+    """The table with its features scaled, or fewer, or both, and with the recipe that `crossval` and `train` refit."""
+
+def train(
+    table: TableLike,
+    *,
+    target: Names__ = None,
+    task: str | None = None,
+    group: Names__ = None,
+    min_examples: int = 5,
+    seed: int = 0,
+    features: Names__ = None,
+    learner: Any = None,
+    param: Mapping[str, Any] | Names__ = None,
+    from_: Model | str | Path | None = None,
+    teach_as: str | None = None,
+    scale: Names__ = None,
+    id_column: str | None = None,
+    labels: TableLike | None = None,
+    lag: float = 0.0,
+    context: str | float | Sequence[float] = '8,24',
+    vocabulary: str | None = None,
+    moods: TableLike | None = None,
+    stream: Streams = None,
+    backbone: str = 'inception_v3',
+    weights: str | Path = 'imagenet',
+    image_size: int = 299,
+    window: float = 30.0,
+    hop: float = 8.0,
+    epochs: int = 150,
+    patience: int = 15,
+    batch_size: int = 16,
+    learning_rate: float = 0.0001,
+    checkpoints: str | Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | Path | None = None,
+) -> Model:
+    """A model of the targets, with any recipe from `reduce` baked in."""
+
+def crossval(
+    table: TableLike,
+    *,
+    target: Names__ = None,
+    task: str | None = None,
+    group: Names__ = None,
+    min_examples: int = 5,
+    seed: int = 0,
+    features: Names__ = None,
+    learner: Any = None,
+    param: Mapping[str, Any] | Names__ = None,
+    from_: Model | str | Path | None = None,
+    teach_as: str | None = None,
+    scale: Names__ = None,
+    reduce: Names__ = None,
+    feature_groups: Names__ = None,
+    refit: bool = True,
+    keep: int | str | None = None,
+    threshold: float | None = None,
+    variance: float | None = None,
+    per_family: bool = False,
+    pick: str | None = None,
+    folds: int | None = None,
+    repeats: int = 1,
+    stratify: str | None = None,
+    leave_one_out: bool = False,
+    fold_column: str | None = None,
+    test_size: float | None = None,
+    across: str | None = None,
+    genre: str | None = None,
+    by: str | None = None,
+    result: str = 'scores',
+    permutations: int = 0,
+    predictions: str | Path | None = None,
+    id_column: str | None = None,
+    labels: TableLike | None = None,
+    lag: float = 0.0,
+    context: str | float | Sequence[float] = '8,24',
+    vocabulary: str | None = None,
+    moods: TableLike | None = None,
+    stream: Streams = None,
+    backbone: str = 'inception_v3',
+    weights: str | Path = 'imagenet',
+    image_size: int = 299,
+    window: float = 30.0,
+    hop: float = 8.0,
+    epochs: int = 150,
+    patience: int = 15,
+    batch_size: int = 16,
+    learning_rate: float = 0.0001,
+    checkpoints: str | Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | Path | None = None,
+) -> pa.Table:
+    """Scores of pooled out-of-fold predictions: a row for each learner and target, with all fitting inside the folds."""
+
+def score(
+    table: TableLike,
+    *,
+    target: Names__ = None,
+    task: str | None = None,
+    group: Names__ = None,
+    min_examples: int = 5,
+    seed: int = 0,
+    predicted: Names__ = None,
+    id_column: str | None = None,
+    labels: TableLike | None = None,
+    lag: float = 0.0,
+    by: str | None = None,
+    result: str = 'scores',
+    permutations: int = 0,
+) -> pa.Table:
+    """The scores and intervals of `crossval`, for a table of predictions from `predict` or from any other tool."""
+
+def explain(
+    source: TableLike | Medium | Model | None = None,
+    *,
+    model: Model | str | Path | None = None,
+    within: str | None = None,
+    by: str | None = None,
+    result: str | None = None,
+    row: str | None = None,
+    top: int | None = None,
+    shuffles: int | None = None,
+    correction: str = 'holm',
+    spearman: bool = False,
+    target: Names__ = None,
+    task: str | None = None,
+    group: Names__ = None,
+    min_examples: int = 5,
+    seed: int = 0,
+    features: Names__ = None,
+    learner: Any = None,
+    param: Mapping[str, Any] | Names__ = None,
+    folds: int | None = None,
+    repeats: int = 1,
+    stratify: str | None = None,
+    leave_one_out: bool = False,
+    fold_column: str | None = None,
+    test_size: float | None = None,
+    id_column: str | None = None,
+    labels: TableLike | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | Path | None = None,
+) -> pa.Table:
+    """Which features matter: on the held-out rows of a labelled table, to a model, or for one recording or `row`."""
+
+def plot(
+    source: TableLike | Model,
+    output: PathLike | BinaryIO | None = None,
+    *,
+    within: str | None = None,
+    by: str | None = None,
+    kind: str | None = None,
+    target: Names__ = None,
+    features: Names__ = None,
+    top: int | None = None,
+    metric: str | None = None,
+    midpoint: float | Sequence[float] | str | None = None,
+    title: str | None = None,
+    font: str | None = None,
+    dpi: int = 300,
+    format: str | None = None,
+    id_column: str | None = None,
+    labels: TableLike | None = None,
+) -> Figure:
+    """The figure that suits a table or a model, or else the `kind` asked for; written to `output` if there is one."""
