@@ -13,7 +13,6 @@ import torch
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError, UsageError, suggestion
 from muemo_cli.features.audio.mel_image import Imaging
-from muemo_cli.learn.cnn.recipe import PLAIN_NORMALISATION
 from muemo_cli.tables.files import PathLike
 
 _DROPOUT = 0.2
@@ -60,9 +59,8 @@ class Network(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.body = _body(check_backbone(backbone), size, weights)
-        # What the backbone's weights expect of a picture, averaged over the colours. Random ones expect nothing.
-        expected = [float(np.mean(self.body.pretrained_cfg[name])) for name in ("mean", "std")]
-        self.normalisation = list(PLAIN_NORMALISATION) if weights == "random" else expected
+        # What the backbone's weights expect of a picture, averaged over the colours.
+        self.normalisation = [float(np.mean(self.body.pretrained_cfg[name])) for name in ("mean", "std")]
         self.dropout = torch.nn.Dropout(_DROPOUT)
         self.head = torch.nn.Linear(getattr(self.body, "head_hidden_size", self.body.num_features), outputs)
         self.half_precision = has_bfloat16(device)

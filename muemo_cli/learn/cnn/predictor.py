@@ -14,7 +14,7 @@ import numpy as np
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.audio.mel_image import TEXTURES, Imaging, texture
-from muemo_cli.learn.cnn.recipe import PLAIN_NORMALISATION, Recipe, require_torch
+from muemo_cli.learn.cnn.recipe import Recipe, require_torch
 from muemo_cli.learn.familiarity import Familiarity
 from muemo_cli.learn.model import CNN_PREFIX
 
@@ -37,7 +37,7 @@ class CnnPredictor:
     """Without `softmax`, ratings are the network's outputs times `spread`, plus `centre`."""
     losses: list[float]
     """The loss on the held-back recordings after each epoch. The weights are those of the lowest."""
-    normalisation: Sequence[float] = PLAIN_NORMALISATION
+    normalisation: Sequence[float] = (0.45, 0.225)
     """The mean and SD by which images are standardised. A file in format 1 has these, whatever its backbone."""
 
     @property

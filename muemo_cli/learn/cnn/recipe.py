@@ -11,9 +11,6 @@ from muemo_cli.options import option
 if TYPE_CHECKING:
     from muemo_cli.features.audio.mel_image import Imaging
 
-PLAIN_NORMALISATION = (0.45, 0.225)
-"""The mean and SD of ImageNet's pictures in grey."""
-
 
 @dataclass(kw_only=True)
 class Recipe(StreamChoice):

@@ -90,6 +90,10 @@ def train_epoch(run: Run, windows: Sequence[Array], y: Array, recipe: Recipe, *,
     total = 0.0
     # Batches of nearly equal size: a last one of two or three images would upset batch normalisation.
     batches = np.array_split(random.permutation(len(windows)), max(1, round(len(windows) / recipe.batch_size - 0.25)))
+    # With few batches, the usual running means of batch normalisation would lag epochs behind the weights.
+    for layer in run.network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = max(layer.momentum or 0, 1 / (len(batches) + 1))
     with progress(f"Epoch {epoch}", len(windows)) as advance:
         for rows in batches:
             outputs = run.network([imaging.image(windows[row], int(random.integers(imaging.size))) for row in rows])
