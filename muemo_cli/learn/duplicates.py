@@ -95,7 +95,8 @@ def near_duplicates(x: Array, y: Array) -> Array:
     reach = np.maximum(_LIKELY_RATIO * distances[:, -1], heard.reach) if len(heard.columns) >= _WIDE else heard.reach
     near, labels = distances < reach[:, None], np.empty(len(reach), dtype=int)
     labels[places] = _distinct(y.astype(np.float32))[1]
-    if np.sum(np.square(np.bincount(labels) / len(labels))) < _COINCIDENCE:
+    rated = not np.isin(y, (0, 1)).all()  # music that is merely alike often has the same class or tags
+    if rated and np.sum(np.square(np.bincount(labels) / len(labels))) < _COINCIDENCE:
         near[:, : _RATED_ALIKE + 1] |= labels[neighbours[:, : _RATED_ALIKE + 1]] == labels[:, None]
     return connected(np.arange(len(near)), *np.where(near, neighbours, -1).T, shared=True)[places]
 
