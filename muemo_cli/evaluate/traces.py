@@ -1,6 +1,7 @@
 """Labels that change through time, lined up with a table's windows."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from muemo_cli.tables.options import Labelling
 from muemo_cli.tables.read import TableLike, is_table, read_table
 from muemo_cli.tables.times import with_seconds
 
-Labels = pa.Table | Traces | None
+Labels: TypeAlias = pa.Table | Traces | None
 _TICK = 1e-3
 """Times that are this close are the same."""
 

@@ -134,7 +134,7 @@ def fit_kernel(data: Training, *, seed: int = 0, gamma: float | None = None, alp
         says = stacking_weights(guesses, truth)[0] if len(blocks) > 1 else np.ones(1)
         relevance = np.zeros((len(blocks), z.shape[1]), np.float32)
         weights = np.zeros((len(blocks), len(rows), y.shape[1]))
-        for at in np.flatnonzero(says):
+        for at in np.flatnonzero(says).tolist():
             block, penalty = blocks[at], tuned[at].penalty
             part = own[:, block]
             relevance[at, block] = metric = tuned[at].narrowness * _relevance(part, y)

@@ -55,7 +55,9 @@ def test_twenty_corrected_emotions_are_taken_up_and_the_rest_stays(library, tmp_
     after = classify_film(library, model=tmp_path / "mine.muemo")
     assert after["emotion_1"].to_pylist() == wanted + library["emotion_1"].to_pylist()[20:]
     assert after.column_names == library.column_names
-    assert after["moods"] == library["moods"]
+    extras = [name for name in library.column_names if name.startswith(("mood_", "sound_"))]
+    assert extras
+    assert matrix(after, extras) == pytest.approx(matrix(library, extras))
     assert after["heard"].to_pylist()[:20] == [True] * 20
     other = music(60, seed=0)
     moves = np.abs(np.subtract(*(matrix(predict(other, model=own), list(RATINGS)) for own in (model, None))))

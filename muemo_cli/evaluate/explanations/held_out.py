@@ -53,7 +53,7 @@ def importance_rows(problem: Problem, level: str, learner: Choice, settings: Set
     scores = _scores(Tested(problem, {"learner": learner.name, "target": name}, splits, outputs, shares), seed)
     overall = next({f"held_out_{score}": scores[score]} for score in MAIN_SCORES if score in scores)
     # What a recipe throws away in every fold is no longer one of the table's features.
-    kept: Array = used.any(axis=0) if problem.recipe.steps and used.any() else np.ones(len(data.features), dtype=bool)
+    kept = used.sum(axis=0) > 0 if problem.recipe.steps and used.any() else np.ones(len(data.features), dtype=bool)
     tests = []
     if level == "feature" and data.y.shape[1] == 1:
         tests = correlation_tests(problem, data.y[:, 0], settings.question, repeated=False)

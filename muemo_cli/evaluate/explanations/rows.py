@@ -18,7 +18,7 @@ from muemo_cli.learn.pipeline import Pipeline
 from muemo_cli.messages import log
 from muemo_cli.tables.metadata import with_metadata
 
-MEASURES = ("importance", "committee_share", "impurity", "effect", "contribution", "r", "beta")
+MEASURES: tuple[str, ...] = ("importance", "committee_share", "impurity", "effect", "contribution", "r", "beta")
 """The columns that rows may be ranked by, the most telling first."""
 
 

@@ -11,7 +11,7 @@ from muemo_cli.report.figures.canvas import BLUE, GREY, RED, decimal
 from muemo_cli.report.figures.request import METHOD_COLUMNS, Request
 from muemo_cli.tables.cells import is_number
 
-SCORES = ("r2", "accuracy", "cosine", "roc_auc")
+SCORES: tuple[str, ...] = ("r2", "accuracy", "cosine", "roc_auc")
 MOST_METHODS = 200
 MOST_CLASSES = 200
 _WORST_R2 = -1.0
