@@ -9,7 +9,7 @@ from muemo_cli.errors import MuemoError
 from muemo_cli.evaluate.grouping import codes
 from muemo_cli.evaluate.options import MOST_SPLITS, Folding
 from muemo_cli.evaluate.problem import Problem
-from muemo_cli.learn.folds import Split, group_folds, splits_of, stratified_folds
+from muemo_cli.learn.folds import Split, group_folds, splits_of, stratified_folds, tag_folds
 from muemo_cli.messages import count, log
 from muemo_cli.tables.cells import is_numeric
 from muemo_cli.tables.columns import need_column, numbers, spellings
@@ -77,6 +77,8 @@ def _strata(problem: Problem, column: str | None) -> Array | None:
 
 def _drawn(problem: Problem, strata: Array | None, folds: int, seed: int) -> list[Array]:
     """For each kind of group, a fold number per row."""
+    if strata is None and problem.data.tags:
+        return [tag_folds(factor, problem.data.y, folds, seed) for factor in problem.data.factors]
     if strata is None:
         return [group_folds(factor, folds, seed) for factor in problem.data.factors]
     return [stratified_folds(factor, strata, folds, seed) for factor in problem.data.factors]

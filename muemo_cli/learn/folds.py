@@ -67,6 +67,25 @@ def stratified_folds(groups: Array, strata: Array, folds: int, seed: int) -> Arr
         return _numbered(splitter.split(strata, strata, groups), len(groups))
 
 
+def tag_folds(groups: Array, tags: Array, folds: int, seed: int) -> Array:
+    """Like `group_folds`, with each column of 0/1 `tags` spread evenly, for which scikit-learn has no splitter.
+
+    A fold with more than its share of a tag is predicted from rows with less, which would bias a pooled AUC down. So
+    groups go, the most tagged first, to the fold that is shortest of their tags (after Sechidis et al. 2011).
+    """
+    codes = np.unique(groups, return_inverse=True)[1]
+    held = np.zeros((codes.max() + 1, tags.shape[1] + 1))
+    np.add.at(held, codes, np.column_stack([tags, np.ones(len(tags))]))
+    held /= np.sqrt(np.maximum(held.sum(axis=0), 1))
+    order = np.random.default_rng(seed).permutation(len(held))
+    filled, fold_of = np.zeros((min(folds, len(held)), held.shape[1])), np.empty(len(held), dtype=int)
+    # Sizes are compared only by their powers of two, so that another seed gives other folds.
+    for group in order[np.argsort(-np.log2(held[order].sum(axis=1)).round(), kind="stable")]:
+        fold_of[group] = (filled @ held[group]).argmin()
+        filled[fold_of[group]] += held[group]
+    return fold_of[codes]
+
+
 def _numbered(splits: Iterable[tuple[Array, Array]], rows: int) -> Array:
     numbers = np.empty(rows, dtype=int)
     for number, (_, test) in enumerate(splits):

@@ -85,3 +85,14 @@ def test_a_comma_alone_makes_no_tags_and_rare_tags_are_refused(study):
     assert "accuracy" in crossval(table, target="genre", learner="ridge").column_names
     with pytest.raises(MuemoError, match="--min-examples"):
         crossval(table, target="moods")
+
+
+def test_random_tags_score_chance_on_folds_that_share_each_tag_out(study):
+    flags = np.random.default_rng(3).random((200, 20)) < 0.1
+    cells = [[f"t{tag}" for tag in np.flatnonzero(row)] for row in flags]
+    table = study(200, moods=cells, album=np.arange(200) // 2)
+    held_out = crossval(table, target="moods", learner="ridge", result="predictions")
+    folds = np.array(held_out["fold"])
+    assert (folds[::2] == folds[1::2]).all()
+    assert np.std([flags[folds == fold].sum(axis=0) for fold in range(1, 6)], axis=0).mean() < 1
+    assert score(held_out)["roc_auc"][0].as_py() == pytest.approx(0.5, abs=0.04)
