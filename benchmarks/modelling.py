@@ -1,6 +1,6 @@
-"""The modelling bench beside plain scikit-learn, on Soundtracks and on a large made-up table.
+"""The modelling commands on made-up tables and, with `--peers`, beside plain scikit-learn on Soundtracks.
 
-    python -m benchmarks.modelling [--table FEATURES.parquet] [--full]
+    python -m benchmarks.modelling [--peers] [--table FEATURES.parquet] [--full]
 
 `RFECV(step=1)` grows thousands of forests for one fit, so its time is estimated from single forests, and its
 accuracy is that of a coarser step. `--full` runs the real thing on every fold instead.
@@ -87,35 +87,71 @@ def five_learners(table: pa.Table) -> None:
     print_table(f"Five learners on valence, {CORES} cores", ["method", "seconds", *FIVE.split(",")], results)
 
 
-def commands(table: pa.Table, folder: Path) -> None:
-    """Whole commands, start-up included."""
-    muemo.write_table(table, folder / "small.parquet")
+def made_up(rows: int) -> pa.Table:
+    """580 correlated features, with two ratings and 20 tags that follow some of them."""
     random = np.random.default_rng(0)
-    large = {f"audio_f{index}": random.normal(size=100_000) for index in range(500)}
-    large["valence"] = np.tanh(large["audio_f0"]) + large["audio_f1"] + random.normal(size=100_000)
-    muemo.write_table(pa.table({"id": np.arange(100_000).astype(str)} | large), folder / "large.parquet")
-    lines = {
-        f"crossval, {table.num_rows} rows, two targets": (f"crossval {folder}/small.parquet", 3),
-        "reduce --method rfe, valence": (f"reduce {folder}/small.parquet --method rfe --target valence", 2),
-        "train, 100,000 rows by 500": (f"train {folder}/large.parquet -o {folder}/large.muemo", 1),
-    }
-    costs = [[name, *command_cost(f"{MUEMO} {line}", repeats=repeats)] for name, (line, repeats) in lines.items()]
-    print_table("Modelling commands", ["command", "seconds", "CPU seconds", "peak MB"], costs)
+    causes = random.normal(size=(rows, 40))
+    x = causes @ random.normal(size=(40, 580)) + 3 * random.normal(size=(rows, 580))
+    noisy = causes + random.normal(size=causes.shape)
+    labels = {"valence": np.tanh(causes[:, 0]) + noisy[:, 1], "arousal": noisy[:, 2]}
+    labels["moods"] = ["; ".join(f"m{tag}" for tag in np.flatnonzero(row)) for row in noisy[:, :20] > 1.5]
+    features = {f"audio_f{index}x": column for index, column in enumerate(x.T)}
+    return pa.table({"id": np.arange(rows).astype(str)} | features | labels)
+
+
+def made_up_windows(pieces: int) -> tuple[pa.Table, pa.Table]:
+    """A hundred windows of 130 features for each piece, and a trace that follows the first feature."""
+    random, ends = np.random.default_rng(0), np.tile(np.arange(4.0, 104), pieces)
+    ids, x = np.arange(pieces).repeat(100).astype(str), random.normal(size=(len(ends), 130))
+    features = {f"midi_f{index}x": column for index, column in enumerate(x.T)}
+    trace = np.convolve(x[:, 0], np.ones(8))[: len(x)] + random.normal(size=len(x))
+    windows = pa.table({"id": ids, "start": ends - 4, "end": ends} | features)
+    return windows, pa.table({"id": ids, "time": ends, "valence": trace})
+
+
+def commands(folder: Path) -> None:
+    """Each job as a whole command and as a call, at a usual size and at ten times that."""
+    results = []
+
+    def timed(name: str, command: str, table: str, ending: str = "csv", **options: object) -> None:
+        flags = " ".join(f"--{key} {value}" for key, value in options.items())
+        cost = command_cost(f"{MUEMO} {command} {folder / table} {flags} -o {folder}/{command}.{ending}", repeats=1)
+        call = getattr(muemo, command)
+        results.append([name, *cost, best_seconds(lambda: call(folder / table, **options), repeats=1)])
+
+    for rows in (300, 3000):
+        table = made_up(rows)
+        muemo.write_table(table, folder / "clips.parquet")
+        muemo.write_table(table.select(["id", "valence", "arousal"]), folder / "ratings.csv")
+        timed(f"crossval, {rows:,} rows", "crossval", "clips.parquet")
+        timed(f"train, {rows:,} rows", "train", "clips.parquet", "muemo")
+        timed(f"crossval of tags, {rows:,} rows", "crossval", "clips.parquet", target="moods")
+        timed(f"score, {rows:,} rows", "score", "ratings.csv", labels=folder / "ratings.csv")
+        if rows == 300:
+            timed("crossval, 20 permutations", "crossval", "clips.parquet", target="valence", permutations=20)
+    for pieces in (20, 200):
+        for name, table in zip(("windows", "traces"), made_up_windows(pieces), strict=True):
+            muemo.write_table(table, folder / f"{name}.parquet")
+        timed(f"crossval of traces, {pieces} pieces", "crossval", "windows.parquet", labels=folder / "traces.parquet")
+    print_table("Modelling commands", ["job", "seconds", "CPU seconds", "peak MB", "seconds in Python"], results)
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Print the tables."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", help="Soundtracks' features with its labels, to save extracting them")
+    parser.add_argument("--peers", action="store_true", help="also compare with scikit-learn, which takes minutes")
     parser.add_argument("--full", action="store_true")
     options = parser.parse_args(arguments or [])
+    with tempfile.TemporaryDirectory() as folder:
+        commands(Path(folder))
+    if not (options.peers or options.full):
+        return
     if options.table:
         table = muemo.read_table(options.table)
     else:
         clips = data_folder() / "soundtracks"
         table = muemo.extract_audio(clips / "audio", labels=clips / "ratings.csv")
-    with tempfile.TemporaryDirectory() as folder:
-        commands(table, Path(folder))
     five_learners(table)
     elimination(table, options.full)
 

@@ -43,12 +43,12 @@ from muemo_cli.tables.metadata import metadata, with_metadata
 _METHOD = ("learner", "target", "features", "scale", "reduce", "train", "test")
 _GENERIC = (PREDICTED, "prediction", "pred", "y_pred")
 _OTHER_NAME = {"arousal": "energy", "energy": "arousal"}
+_MOST_OFF_SCALE = 0.25
 _ROW = "predicted row"
 
 
 def paired(table: pa.Table, labels: Labels, pairing: Pairing, lag: float, kept: Sequence[str]) -> list[Predictions]:
     """Each target's predictions beside its labels. The columns in `kept` may come from either table."""
-    table = _unheard(table)
     if labels is None and {OBSERVED, PREDICTED} <= set(table.column_names) and not pairing.predicted:
         return list(_out_of_fold(table, pairing))
     if labels is None and not pairing.predicted:
@@ -56,14 +56,16 @@ def paired(table: pa.Table, labels: Labels, pairing: Pairing, lag: float, kept: 
     said, known = (
         (table, table) if labels is None else _beside_labels(table, labels, lag, [*kept, *split_names(pairing.group)])
     )
+    new = _unheard(said)
+    said, known = said.filter(new), known.filter(new)
     return [
         _predictions(known, truth, outputs, pairing, {"target": "shares" if truth.task == "shares" else truth.names[0]})
         for truth, outputs in _answers(known, said, _columns(known, said, pairing, kept), pairing.task)
     ]
 
 
-def _unheard(table: pa.Table) -> pa.Table:
-    """Without the rows that the model was trained on, which would flatter it."""
+def _unheard(table: pa.Table) -> Array:
+    """Which rows the model was not trained on. The others would flatter it."""
     heard = numbers(table, HEARD) == 1 if HEARD in table.column_names else np.zeros(table.num_rows, dtype=bool)
     if heard.all():
         raise MuemoError(
@@ -71,7 +73,7 @@ def _unheard(table: pa.Table) -> pa.Table:
         )
     if heard.any():
         log.warning("leaving out %s that the model was trained on", count(int(heard.sum()), "row"))
-    return table.filter(~heard)
+    return ~heard
 
 
 def _beside_labels(table: pa.Table, labels: Labels, lag: float, kept: Sequence[str]) -> tuple[pa.Table, pa.Table]:
@@ -176,6 +178,10 @@ def _predictions(
     if truth.task == "tags":
         y, common = common_tags(y, names, pairing.min_examples)
         outputs, names = outputs[:, np.isin(names, common)], common
+    if truth.task == "regression" and np.mean((outputs < y.min()) | (outputs > y.max())) > _MOST_OFF_SCALE:
+        theirs, ours = (f"{values.min():.3g} to {values.max():.3g}" for values in (outputs, y))
+        remedy = "if their scales differ, go by r and rho"
+        log.warning("%s: the predictions run %s, and the labels %s; %s", labels["target"], theirs, ours, remedy)
     repeats = codes(table, "repeat") if "repeat" in table.column_names else np.zeros(len(y), dtype=int)
     rows = _rows_of_first_repeat(table, repeats)
     groups = grouping(table, split_names(pairing.group), y)

@@ -83,6 +83,7 @@ class Predictions:
                 names=[tag],
                 y=self.y[:, [index]],
                 outputs=self.outputs[:, [index]],
+                guess=self.guess[:, [index]],
             )
             for index, tag in enumerate(self.names)
         ]
@@ -142,14 +143,20 @@ def _with_interval(scores: Row, name: str, interval: Interval, after: str | None
     return dict([*items[:place], (f"{name}_low", interval[0]), (f"{name}_high", interval[1]), *items[place:]])
 
 
+def _raised(high: float, shortfall: float) -> float:
+    """An interval's upper end, moved towards 1 by the share by which the baseline falls short of chance.
+
+    A fold with high labels is predicted from lower ones, which biases a pooled score down, as it does the baseline's.
+    """
+    return high + float(np.clip(shortfall, 0, 1)) * (1 - high)
+
+
 def _ratings(own: Predictions, resampling: Resampling) -> Row:
     true, predicted = own.true[:, 0], own.outputs[:, 0]
     centred = true - true.mean()
     low, high = resampling.interval(metrics.r2_of_sums, [centred, centred**2, (true - predicted) ** 2])
     scores = metrics.rating_scores(true, predicted, own.guess[:, 0])
-    if own.crossvalidated and (shortfall := -scores["r2_baseline"]) > 0:
-        # A fold with high ratings is predicted from lower ones, which biases R² down, as it does the baseline's.
-        high += min(_POOLING_BIAS * shortfall, 1) * (1 - high)
+    high = _raised(high, -_POOLING_BIAS * scores["r2_baseline"]) if own.crossvalidated else high
     scores = _with_interval(scores, "r2", (low, high))
     return scores | _through_time(own, resampling) if "end" in own.table.column_names else scores
 
@@ -187,7 +194,11 @@ def _tags(own: Predictions, resampling: Resampling) -> Row:
     if not varied.any():
         return size | {"roc_auc": np.nan}
     true, predicted = own.true[:, varied], own.outputs[:, varied]
-    interval = resampling.mean_interval(metrics.roc_auc_rows(true, predicted), 0)
+    counts = own.y[np.unique(own.rows)][:, varied]
+    rarer = np.minimum(counts.sum(axis=0), (1 - counts).sum(axis=0)).sum()
+    low, high = resampling.share_interval(metrics.roc_auc_rows(true, predicted), int(rarer))
+    shortfall = 1 - 2 * metrics.roc_auc_rows(true, own.guess[:, varied]).mean()
+    interval = low, _raised(high, shortfall) if own.crossvalidated else high
     return size | _with_interval(metrics.tag_scores(true, predicted), "roc_auc", interval)
 
 

@@ -58,6 +58,11 @@ def test_crossval_by():
     assert rows[0]["rmse"] ** 2 == pytest.approx((rows[1]["rmse"] ** 2 + rows[2]["rmse"] ** 2) / 2)
 
 
+def test_another_scale_is_pointed_out(caplog):
+    score(pa.table({"id": IDS, "valence": TRUE / 10}), labels=LABELS)
+    assert "if their scales differ" in caplog.text
+
+
 def test_what_cannot_be_scored():
     said = pa.table({"id": IDS, "activation": TRUE})
     with pytest.raises(MuemoError, match=r"--predicted.*activation"):

@@ -95,4 +95,5 @@ def test_random_tags_score_chance_on_folds_that_share_each_tag_out(study):
     folds = np.array(held_out["fold"])
     assert (folds[::2] == folds[1::2]).all()
     assert np.std([flags[folds == fold].sum(axis=0) for fold in range(1, 6)], axis=0).mean() < 1
-    assert score(held_out)["roc_auc"][0].as_py() == pytest.approx(0.5, abs=0.04)
+    (row,) = score(held_out).to_pylist()
+    assert 0.35 < row["roc_auc_low"] < 0.5 < row["roc_auc_high"] < 0.6
