@@ -1,4 +1,4 @@
-"""What encoders add to the usual features: `python -m benchmarks.encoders_accuracy [FOLDER to keep the features in]`."""
+"""What encoders add to the usual features: `python -m benchmarks.encoders_accuracy [FOLDER for the features]`."""
 
 import sys
 import tempfile
