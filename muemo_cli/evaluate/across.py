@@ -46,7 +46,8 @@ def cells(problem: Problem, column: str, folding: Folding, seed: int) -> Iterato
 
     Training leaves out the rows whose group is in the test set too, or that are otherwise tied to it.
     """
-    sets, groups, purged = set_names(problem, column), problem.data.groups, set()
+    sets, purged = set_names(problem, column), set()
+    groups = problem.grouping.recordings if problem.grouping.over_recordings else problem.data.groups
     for source, train in sets.items():
         for name, test in sets.items():
             if name == source:

@@ -1,6 +1,6 @@
 """Finding one recording in several rows of a table: under one name in two data sets, or under any name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -14,6 +14,7 @@ from muemo_cli.tables.ids import loose_id, names_files, unpooled_ids
 
 _MOST_ORIGINS = 50
 _FEWEST_TO_SCALE = 10
+_FEW_VALUES = 4
 _AGREEING = 0.2
 """Two data sets' namesakes are the same recordings if this share of them are each other's nearest."""
 
@@ -29,8 +30,8 @@ def copies(table: pa.Table, ids: Array, x: Array, y: Array) -> tuple[Array, Arra
     origins, names = _origins(recordings)
     members = [np.flatnonzero(origins == origin) for origin in range(origins.max() + 1)]
     own = np.arange(len(first))
-    same = connected(own, *(_namesakes(key, members, means) for key in names), shared=True)
     labels = group_means(y, ids)
+    same = connected(own, *(_namesakes(key, members, means, labels) for key in names), shared=True)
     alike = [near_duplicates(means, labels)]
     if sum(len(rows) >= _FEWEST_TO_SCALE for rows in members) > 1:
         # A codec, a synthesiser or a short window shifts a whole data set, so each is also scaled by itself.
@@ -41,9 +42,19 @@ def copies(table: pa.Table, ids: Array, x: Array, y: Array) -> tuple[Array, Arra
     return same[ids], connected(same, *alike)[ids]
 
 
+def pooled_namesakes(table: pa.Table) -> Array:
+    """A number for each row that it shares with those of its id in other data sets, whatever they hold; else -1."""
+    if not {"id", "source"} <= set(table.column_names):
+        return np.full(table.num_rows, -1)
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(loose_id(name), len(numbers)) if name else -1 for name in unpooled_ids(table)])
+
+
 def _origins(recordings: pa.Table) -> tuple[Array, list[list[str | None]]]:
     """A number for each recording's data set, or else for its top folder; and the kinds of name that it has there."""
-    ids = unpooled_ids(recordings) if "id" in recordings.column_names else [None] * recordings.num_rows
+    ids: Sequence[str | None] = (
+        unpooled_ids(recordings) if "id" in recordings.column_names else [None] * recordings.num_rows
+    )
     if "source" in recordings.column_names:
         places = recordings["source"].to_pylist()
     else:
@@ -58,7 +69,7 @@ def _origins(recordings: pa.Table) -> tuple[Array, list[list[str | None]]]:
     return origins, names
 
 
-def _namesakes(names: list[str | None], members: list[Array], means: Array) -> Array:
+def _namesakes(names: list[str | None], members: list[Array], means: Array, labels: Array) -> Array:
     """For each recording, the position of an earlier one that has its name and is the same; or else its own."""
     partners, places = np.arange(len(names)), []
     for rows in members:
@@ -67,17 +78,21 @@ def _namesakes(names: list[str | None], members: list[Array], means: Array) -> A
             if name := names[row]:
                 partners[row] = place.setdefault(name, row)
         places.append(place)
-    for earlier, later in _shared(places, members, means):
+    for earlier, later in _shared(places, members, means, labels):
         partners[later] = earlier
     return partners
 
 
-def _shared(places: list[dict[str, int]], members: list[Array], means: Array) -> Iterator[tuple[Array, Array]]:
-    """The namesakes in each two data sets, unless the features show that both are merely numbered from 1."""
+def _shared(
+    places: list[dict[str, int]], members: list[Array], means: Array, labels: Array
+) -> Iterator[tuple[Array, Array]]:
+    """The namesakes in each two data sets, unless features and ratings show that they are merely numbered alike."""
     for (ours, our_rows), (theirs, their_rows) in combinations(zip(places, members, strict=True), 2):
         if not (names := [name for name in ours if name in theirs]):
             continue
         earlier, later = (np.array([place[name] for name in names]) for place in (ours, theirs))
-        nearest = nearest_rows(means[our_rows], means[their_rows])
+        varied = len(np.unique(labels[earlier], axis=0)) > _FEW_VALUES and not np.isin(labels, (0, 1)).all()
+        rated_alike = varied and np.isclose(labels[earlier], labels[later]).all(axis=1).mean() > 0.5
+        nearest = None if rated_alike else nearest_rows(means[our_rows], means[their_rows])
         if nearest is None or np.mean(their_rows[nearest[np.searchsorted(our_rows, earlier)]] == later) >= _AGREEING:
             yield earlier, later

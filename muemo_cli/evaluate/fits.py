@@ -25,7 +25,7 @@ _LARGE_VALUES = 20_000_000
 
 def outcomes(sets: Sequence[Training], trials: Sequence[Trial], seed: int, cluster: Cluster) -> Iterator[list[Outcome]]:
     """Each trial's outcomes, in order."""
-    if any(choice.learner.threaded for trial in trials for choice in trial.learners):
+    if any(choice.learner.in_turn for trial in trials for choice in trial.learners):
         yield from _in_turn(sets, trials, seed)
         return
     sizes = [sets[trial.data].x.size for trial in trials]
@@ -38,7 +38,7 @@ def outcomes(sets: Sequence[Training], trials: Sequence[Trial], seed: int, clust
 
 
 def _in_turn(sets: Sequence[Training], trials: Sequence[Trial], seed: int) -> Iterator[list[Outcome]]:
-    """For fits that take hours, and show their own progress. A fold that is too small stops the run at once."""
+    """Such fits may take hours, and show their own progress. A fold that is too small stops the run at once."""
     for trial in trials:
         if trial.split and (held_back := trial.learners[0].learner.held_back):
             held_back(sets[trial.data].take(trial.split.train), seed)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from muemo_cli.arrays import Array
 from muemo_cli.errors import MuemoError
-from muemo_cli.evaluate.copies import copies
+from muemo_cli.evaluate.copies import copies, pooled_namesakes
 from muemo_cli.learn.duplicates import connected
 from muemo_cli.learn.folds import Split
 from muemo_cli.messages import count, log
@@ -38,6 +38,8 @@ class Grouping:
     description: str
     ties: list[Array] = field(default_factory=list)
     """Further numbers that a training row must not share with a test row; -1 ties nothing."""
+    over_recordings: bool = False
+    """True if the groups are only recordings, with their copies and namesakes. The `ties` then hold the copies."""
 
     def take(self, rows: Array) -> "Grouping":
         """For some of the rows, by position."""
@@ -97,12 +99,16 @@ def grouping(table: pa.Table, asked: Sequence[str], y: Array, x: Array | None = 
     if not factors and x is not None:
         raise MuemoError("all the rows are from one recording, so none can be held out; use several recordings")
     factors = factors or [_Factor(same, ["recording"])]
+    over_recordings = heard_once and [factor.columns for factor in factors] == [[name]]
+    # Where folds are drawn over single recordings, it costs nothing to keep even doubtful namesakes together.
+    if over_recordings and (joined := connected(factors[0].groups, pooled_namesakes(table))).max():
+        factors[0].groups = joined
     named = [column for factor in factors for column in factor.columns] + list(ties)
     named = [column for column in named if column in table.column_names]
     description = _described(factors, ties, name, int(ids.max() - alike.max()))
     shared = [_where_shared(tie) for tie in ties.values()]
     groups = [_in_order_of(recordings, factor.groups) for factor in factors]
-    return Grouping(groups, recordings, named, bool(asked), description, shared)
+    return Grouping(groups, recordings, named, bool(asked), description, shared, over_recordings)
 
 
 def _usual_factors(

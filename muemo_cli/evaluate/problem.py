@@ -134,8 +134,8 @@ def pose(
             log.warning("skipping %s with no %s", count(unlabelled, "row"), listing(truth.names, 3))
         rows = usable & labelled
         own = _learnable(replace(truth, y=truth.y[rows]), design.min_examples)
-        kept = (rest, x) if rows.all() else (rest.filter(rows), x[rows])
-        found.append(_problem(*kept, names, own, recipe, asked, context))
+        own_table, own_x = (rest, x) if rows.all() else (rest.filter(rows), x[rows])
+        found.append(_problem(own_table, own_x, names, own, recipe, asked, context))
     for description in dict.fromkeys(problem.grouping.description for problem in found):
         log.info("%s", description)
     return found
@@ -177,7 +177,7 @@ def _learnable(truth: Truth, min_examples: int) -> Truth:
     if truth.task == "tags":
         y, classes = common_tags(y, classes, min_examples)
     elif classes:
-        present = y.any(axis=0)
+        present: Array = y.any(axis=0)
         y, classes = y[:, present], [name for name, seen in zip(classes, present, strict=True) if seen]
     return replace(truth, y=y, classes=classes)
 

@@ -1,5 +1,6 @@
 """Labels that change through time, lined up with a table's windows."""
 
+from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,7 +16,7 @@ from muemo_cli.tables.ids import with_id_column
 from muemo_cli.tables.join import row_keys
 from muemo_cli.tables.labels import align_ids, attach_labels, read_labels
 from muemo_cli.tables.options import Labelling
-from muemo_cli.tables.read import TableLike, is_table, read_table
+from muemo_cli.tables.read import TableLike, read_table
 from muemo_cli.tables.times import with_seconds
 
 Labels: TypeAlias = pa.Table | Traces | None
@@ -28,7 +29,7 @@ def read_any_labels(labelling: Labelling) -> Labels:
     source: TableLike | None = labelling.labels
     if source is None:
         return None
-    if is_table(source) or not Path(source).is_file():  # a stream can be read only once
+    if not (isinstance(source, str | PathLike) and Path(source).is_file()):  # a stream can be read only once
         source = read_table(source)
     return read_traces(source, labelling.id_column) or read_labels(source, labelling.id_column)
 
@@ -94,4 +95,4 @@ def changes_through_time(table: pa.Table, y: Array) -> bool:
         rows = rows[np.argsort(ends[rows])]
         gaps.append(starts[rows[1:]] - ends[rows[:-1]])
         changing = changing or bool((np.fmax.reduce(y[rows]) > np.fmin.reduce(y[rows])).any())
-    return changing and np.mean(np.concatenate(gaps) < _TICK) > 0.5
+    return changing and bool(np.mean(np.concatenate(gaps) < _TICK) > 0.5)

@@ -1,5 +1,6 @@
 """Any scikit-learn estimator as a learner. It can be scored, but not saved: a model file holds no code."""
 
+import pickle
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import count
@@ -37,6 +38,15 @@ def check_estimator(estimator: Any) -> None:
     """Stop unless it can be fitted and can predict."""
     if isinstance(estimator, type) or not all(hasattr(estimator, name) for name in ("fit", "predict", "get_params")):
         raise UsageError(f"a learner is a name, or a scikit-learn estimator such as Ridge(), not {estimator!r}")
+
+
+def can_be_sent(estimator: Any) -> bool:
+    """False of one that holds a lambda or the like, which cannot reach a worker process."""
+    try:
+        pickle.dumps(estimator)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
+    return True
 
 
 def estimator_name(estimator: Any, taken: Collection[str]) -> str:

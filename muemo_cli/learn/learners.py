@@ -12,7 +12,7 @@ from muemo_cli.errors import UsageError, listing, suggestion
 from muemo_cli.learn.committee import Committee
 from muemo_cli.learn.duplicates import Heard
 from muemo_cli.learn.familiarity import Familiarity
-from muemo_cli.learn.foreign import check_estimator, estimator_name, fit_estimator
+from muemo_cli.learn.foreign import can_be_sent, check_estimator, estimator_name, fit_estimator
 from muemo_cli.learn.kernel import fit_kernel, fit_ridge
 from muemo_cli.learn.linear import Linear, Stepwise, fit_linear, fit_stepwise
 from muemo_cli.learn.mixed import Settling, fit_mixed
@@ -86,8 +86,8 @@ class Learner:
     """For a learner too slow to check on folds: given the seed, which rows its own fit sets aside."""
     pretrained: bool = False
     """True if it may answer with a class or a value that none of its rows has."""
-    threaded: bool = False
-    """True if one fit uses all the cores, so that fits take turns."""
+    in_turn: bool = False
+    """True if its fits take turns in this process, as when one uses all the cores."""
     assemble: Callable[[list[Head], Training], Model] = model_of_features
     """Makes a model of the fitted heads."""
 
@@ -192,7 +192,8 @@ def chosen_learners(names: Sequence[str], estimators: Sequence[Any], params: Par
     for estimator in estimators:
         check_estimator(estimator)
         name = estimator_name(estimator, [choice.name for choice in found])
-        found.append(Choice(name, unlisted=Learner(partial(fit_estimator, estimator), {}, scale="none", joint=False)))
+        fit, in_turn = partial(fit_estimator, estimator), not can_be_sent(estimator)
+        found.append(Choice(name, unlisted=Learner(fit, {}, scale="none", joint=False, in_turn=in_turn)))
     return found
 
 

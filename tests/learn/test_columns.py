@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
 from muemo_cli import MuemoError, UsageError, crossval, predict, select, train
@@ -89,6 +91,8 @@ def test_any_estimator_is_a_learner_on_the_same_folds(study):
     assert (theirs["learner"], theirs["r2"]) == ("LinearRegression", pytest.approx(ours["r2"]))
     for estimator in (SVC(), LogisticRegression()):
         assert crossval(study(), target="mood", learner=estimator, jobs=1)["accuracy"][0].as_py() > 0.6
+    local = make_pipeline(FunctionTransformer(lambda x: x), LinearRegression())
+    assert crossval(study(), target="valence", learner=local, jobs=2)["r2"][0].as_py() == pytest.approx(ours["r2"])
     with pytest.raises(UsageError, match="need a regressor"):
         crossval(study(), learner=SVC(), jobs=1)
     with pytest.raises(UsageError, match="holds no code"):

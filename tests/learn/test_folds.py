@@ -107,7 +107,10 @@ def test_across_tells_copies_from_sets_that_are_merely_numbered_alike():
     with pytest.raises(MuemoError, match=r"nothing .* is new"):
         crossval(pooled(recordings(0), recordings(1.5, shift=3)), across="source")
     unrelated = pooled(recordings(0), recordings(0, music=1, labels=1))
-    assert pose(unrelated, Design())[0].data.groups.max() > 110
+    groups = pose(unrelated, Design())[0].data.groups
+    assert (groups[:60] == groups[60:]).all()
+    with pytest.raises(MuemoError, match=r"nothing .* is new"):
+        crossval(pooled(recordings(0), recordings(0, music=1)), across="source")
     assert crossval(unrelated, across="source", learner="ridge")["n"].to_pylist()[:4] == [60] * 4
 
 

@@ -208,6 +208,7 @@ def test_silent_windows_do_not_chain_recordings_together(fingerprints):
 def test_each_folds_pipeline_has_not_seen_its_test_rows(fingerprints):
     clips = np.arange(160) // 4
     (problem,) = pose(fingerprints(clips, id=clips.astype(str)), Design())
-    fits = list(fold_fits(problem, Choice("knn"), outer_splits(problem, Folding(), 0), 0, Cluster(jobs=1)))
-    assert sum(len(fit.test.y) for fit in fits) == 160
-    assert not any(np.isin(fit.test.y, fit.pipeline.predictor.y).any() for fit in fits)
+    splits = outer_splits(problem, Folding(), 0)
+    fits = fold_fits(problem, Choice("knn"), splits, 0, Cluster(jobs=1))
+    for fit, split in zip(fits, splits, strict=True):
+        assert not np.isin(problem.data.y[split.test], fit.pipeline.predictor.y).any()

@@ -38,7 +38,7 @@ def cnn_learner(recipe: Recipe, cores: int) -> Learner:
     if recipe.checkpoints is not None:
         Path(recipe.checkpoints).mkdir(parents=True, exist_ok=True)
     fit = partial(_fit, recipe, cores)
-    return Learner(fit, {}, scale=None, batches=True, held_back=_held_back, threaded=True, assemble=_assemble)
+    return Learner(fit, {}, scale=None, batches=True, held_back=_held_back, in_turn=True, assemble=_assemble)
 
 
 def _examples(data: Training) -> Examples:
