@@ -1,6 +1,6 @@
 """The table that `classify-film` gives, and its short form for people."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -39,7 +39,10 @@ def film_table(rated: pa.Table, targets: Sequence[str] = (), *, also: Sequence[s
     scores = [name for name in scores if pa.types.is_floating(rated.schema.field(name).type)]
     names = [*(targets or film_targets(present)), *scores]
     values = dict(zip(names, np.where(unfamiliar[:, None] > 0, np.nan, matrix(rated, names)).T, strict=True))
-    nine = nine_shares(values)
+    nine, scales = nine_shares(values), metadata(rated).get("scales", {})
+    if SHARES[0] in values:  # the ratings are then free to be on a study's own scale
+        for name in (name for name in RATINGS if name in values and _is_foreign(name, scales)):
+            values[name], scales[name] = np.interp(values[name], scales[name], RATINGS[name]), RATINGS[name]
     columns = {name: rated[name] for name in KEYS + TIMECODES + BOOKKEEPING if name in present}
     columns |= _top_three(nine) | dict(zip(SHARES, map(float_column, nine.T), strict=True))
     columns |= {name: float_column(values[name]) for name in RATINGS if name in values}
@@ -53,7 +56,13 @@ def film_table(rated: pa.Table, targets: Sequence[str] = (), *, also: Sequence[s
     columns["unfamiliar"] = arrow_array(unfamiliar > 0, mask=np.isnan(unfamiliar))
     columns |= {name: rated[name] for name in ("heard", *also) if name in present and name not in columns}
     columns |= {name: float_column(values[name]) for name in scores}
-    return with_metadata(arrange(pa.table(columns)), **metadata(rated) | {"content": "film"})
+    return with_metadata(arrange(pa.table(columns)), **metadata(rated) | {"content": "film", "scales": scales or None})
+
+
+def _is_foreign(name: str, scales: Mapping[str, Sequence[float]]) -> bool:
+    """True of a scale such as 1 to 5 or 0 to 100. One that only falls short of ours is the range of its labels."""
+    low, high = scales.get(name, RATINGS[name])
+    return low < 0.5 or not 5 < high <= RATINGS[name][1] + 1
 
 
 def _top_three(nine: Array) -> dict[str, pa.Array]:

@@ -33,6 +33,13 @@ def test_nine_shares_are_used_as_they_are(trained, reel):
     assert "valence" not in table.column_names
 
 
+def test_a_rating_on_a_studys_own_scale_is_shown_on_ours(trained, library):
+    model = trained(**dict.fromkeys(SHARES, (0.1, 0.12)), energy=(0.0, 100.0))
+    assert classify_film(library, model=model, window=16, jobs=1)["energy"].to_pylist() == pytest.approx(
+        [1, 7], abs=0.5
+    )
+
+
 def test_eight_ratings_go_through_the_rule(trained, library):
     model = trained(**{name: (2.0 + index / 2, 6.2 - index / 2) for index, name in enumerate(RATINGS)})
     rated, table = (command(library / "lively.wav", model=model) for command in (predict, classify_film))

@@ -105,7 +105,8 @@ def test_a_small_study_gains_and_keeps_the_emotions(library, study, tmp_path):
     save_model(train(library, labels=study.slice(0, 40), from_="bundled", jobs=1), tmp_path / "m.muemo")
     assert (tmp_path / "m.muemo").stat().st_size < 1.2 * MODEL_PATH.stat().st_size
     after = classify_film(library, model=load_model(tmp_path / "m.muemo"))
-    assert np.abs(matrix(after, ["valence"]) - matrix(study, ["valence"]))[40:].mean() < 5
+    rated = predict(library, model=tmp_path / "m.muemo")
+    assert np.abs(matrix(rated, ["valence"]) - matrix(study, ["valence"]))[40:].mean() < 5
     assert matrix(after, [*SHARES, "energy"]) == pytest.approx(matrix(library, [*SHARES, "energy"]), abs=1e-5)
 
 
