@@ -177,7 +177,7 @@ def _learnable(truth: Truth, min_examples: int) -> Truth:
     if truth.task == "tags":
         y, classes = common_tags(y, classes, min_examples)
     elif classes:
-        present: Array = y.any(axis=0)
+        present = y.sum(axis=0) > 0
         y, classes = y[:, present], [name for name, seen in zip(classes, present, strict=True) if seen]
     return replace(truth, y=y, classes=classes)
 
