@@ -176,6 +176,9 @@ def _serve(pipe: Any, work: Work, prepare: Callable[[], None] | None, idle_secon
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
         if (parent := multiprocessing.parent_process()) and parent.pid != os.getppid():
             return
+    # torch's own MKL is out of `one_thread`'s reach, and would wait for ever for threads that a fork leaves behind.
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
     with one_thread(), suppress(EOFError, ConnectionError):
         os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
         pipe.send(prepare and outcome(operator.call, prepare))

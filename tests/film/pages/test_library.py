@@ -68,7 +68,7 @@ def test_words_rank_and_names_filter(page):
     assert found("filler")[1] == "700 of 704 tracks"
     assert found("not filler")[1] == "4 of 704 tracks"
     assert found('"sad but"')[0] == ["Sad but True"]
-    assert found("constructor")[0] == found("scarey")[0] == []
+    assert found("constructor")[0] == found("scarry")[0] == []
     page.click("#reading button")
     assert page.input_value("#filter") == "scary"
 
