@@ -51,7 +51,8 @@ def overall(music: Sequence[Row]) -> Row:
     for row, length in zip(music, lengths, strict=True):
         moods.update(dict.fromkeys(str(row["moods"]).split(", ") if row.get("moods") else [], length))
     shares = {name: float(np.average([row[name] for row in music], weights=lengths)) for name in SHARES}
-    return shares | {"moods": ", ".join(word for word, _ in moods.most_common(_MOODS_SHOWN)) or None}
+    commonest = ", ".join(word for word, _ in moods.most_common(_MOODS_SHOWN))
+    return shares | {"moods": commonest or None}
 
 
 def by_recording(rows: Sequence[Row]) -> list[list[Row]]:
@@ -66,7 +67,7 @@ def cue_sheet(rows: Sequence[Row]) -> pa.Table:
     """A line for each cue, numbered through all the recordings, and a last line with the total time of music."""
     cues = [cue for recording in by_recording(rows) for cue in music_cues(recording)]
     lines = [_line(cue) | {"cue": str(number)} for number, cue in enumerate(cues, 1)]
-    total = round(sum(line["seconds"] for line in lines), 2)
+    total = round(sum(float(line["seconds"]) for line in lines), 2)
     return pa.Table.from_pylist([*lines, {"cue": "total", "length": _hours(total), "seconds": total}], _COLUMNS)
 
 
