@@ -14,7 +14,7 @@ from muemo_cli.evaluate import across
 from muemo_cli.evaluate.fits import outcomes, refuse_lost_recipe
 from muemo_cli.evaluate.options import MOST_SPLITS, Comparison, CrossvalReporting, Folding, Reduction, Transfer
 from muemo_cli.evaluate.out_of_fold import out_of_fold_table
-from muemo_cli.evaluate.preparing import Preparation, group_globs, preparations
+from muemo_cli.evaluate.preparing import Preparation, preparations
 from muemo_cli.evaluate.problem import Problem
 from muemo_cli.evaluate.reduction.settings import check_reduction
 from muemo_cli.evaluate.scoring import Tested, compared, tested_targets
@@ -28,7 +28,7 @@ from muemo_cli.learn.steps import fit_steps
 from muemo_cli.messages import log
 from muemo_cli.tables.columns import need_column, split_names
 from muemo_cli.tables.metadata import metadata, with_metadata, with_step
-from muemo_cli.tables.recipe import Step, originals, recipe_of
+from muemo_cli.tables.recipe import Step, recipe_of
 
 _SHUFFLES_AT_ONCE = 50
 _SCHEMES = ("fold_column", "leave_one_out", "test_size")
@@ -77,7 +77,7 @@ def cross_validated(study: Study, protocol: Protocol) -> tuple[pa.Table, pa.Tabl
     problems = study.problems(
         refit=comparison.refit,
         needed=[name for name in (fold_column, sets, genre) if name],
-        sets=[group_globs(name, _measures(table)) for name in split_names(comparison.feature_groups)],
+        feature_groups=split_names(comparison.feature_groups),
     )
     learners = study.learners_for(problems)
     series = [one for problem in problems for one in _series(problem, protocol, study.design.seed)]
@@ -104,11 +104,6 @@ def cross_validated(study: Study, protocol: Protocol) -> tuple[pa.Table, pa.Tabl
     if not protocol.wants_predictions:
         return scores, None
     return scores, finished(out_of_fold_table(results, fold_column, [by] if by else []))
-
-
-def _measures(table: pa.Table) -> list[str]:
-    """The names that a feature group may refer to."""
-    return [*table.column_names, *originals(table)]
 
 
 def _series(problem: Problem, protocol: Protocol, seed: int) -> Iterator[_Series]:

@@ -1,6 +1,6 @@
 """The user's words for scaling, reducing and groups of features, as steps of a recipe."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -44,6 +44,16 @@ def group_globs(name: str, columns: Sequence[str]) -> list[str]:
         else:
             globs.append(part)
     return globs
+
+
+def named_globs(name: str, columns: Sequence[str], labels: Collection[str]) -> list[str]:
+    """The patterns by which a group may bring in columns that are not features yet, such as another tool's.
+
+    `handcrafted` brings in none, since every rating would fit it, and `embeddings` no series of labels.
+    """
+    others = [column for column in columns if column not in labels]
+    parts = (part for part in map(str.strip, name.split("+")) if part != "handcrafted")
+    return [glob for part in parts for glob in group_globs(part, others if part == "embeddings" else columns)]
 
 
 def preparations(features: Sequence[str], comparison: Comparison, reduction: Reduction) -> list[Preparation]:

@@ -11,6 +11,7 @@ from muemo_cli.errors import MuemoError, listing
 from muemo_cli.evaluate.feature_choice import choose_features, report_choice
 from muemo_cli.evaluate.grouping import Grouping, codes, grouping
 from muemo_cli.evaluate.options import Design
+from muemo_cli.evaluate.preparing import group_globs, named_globs
 from muemo_cli.evaluate.tags import common_tags
 from muemo_cli.evaluate.targets import LARGEST_VALUE, Truth, check_variety, target_names, truths
 from muemo_cli.evaluate.traces import changes_through_time, read_any_labels, with_labels
@@ -22,6 +23,7 @@ from muemo_cli.learn.within import ListenerScaling
 from muemo_cli.messages import count, log
 from muemo_cli.tables import columns
 from muemo_cli.tables.columns import need_column, split_names
+from muemo_cli.tables.metadata import metadata
 from muemo_cli.tables.options import Labelling
 from muemo_cli.tables.read import TableLike, read_table
 from muemo_cli.tables.recipe import Recipe, Step, originals, recipe_of, unreduced, without
@@ -90,14 +92,14 @@ def pose(
     *,
     refit: bool = True,
     needed: Sequence[str] = (),
-    sets: Sequence[Sequence[str]] = (),
+    feature_groups: Sequence[str] = (),
     spans: Sequence[float] = (),
     quiet: bool = False,
 ) -> list[Problem]:
     """The problems that a design poses.
 
     With `refit`, a reduced table gives its unreduced features and its recipe. A row is used if it has the target, some
-    feature, a value in each `needed` column, and some feature in each of the `sets` of patterns. Where targets change
+    feature, a value in each `needed` column, and some feature in each of the `feature_groups`. Where targets change
     through time, each feature's running means over `spans` of seconds are features too. Unless `quiet`, it says which
     features were chosen.
     """
@@ -110,7 +112,8 @@ def pose(
     asked, needed = ([need_column(table, name) for name in given] for given in (split_names(design.group), needed))
     targets = target_names(table, design.target, design.task, recipe.targets, [*asked, *needed])
     task = design.task or (recipe.task if set(targets) <= set(recipe.targets) else None)
-    barred, known, also = [*targets, *asked, *needed], [*before, *recipe.outputs], [one for own in sets for one in own]
+    barred, known, labels = [*targets, *asked, *needed], [*before, *recipe.outputs], metadata(table).get("labels", [])
+    also = [glob for name in feature_groups for glob in named_globs(name, table.column_names, labels)]
     names = choose_features(table, globs, targets=targets, reserved=barred, known=known, also=also)
     if before:
         names = [name for name in before if name not in barred] + [name for name in names if name not in known]
@@ -121,6 +124,7 @@ def pose(
     if not quiet:
         report_choice(table, names, barred, asked=bool(globs))
     x, rest = feature_matrix(table, names), without(table, names)
+    sets = [group_globs(name, names) for name in feature_groups]
     usable, wanted = _usable(rest, x, names, needed, sets), _batched(truths(rest, targets, task))
     context = None
     if spans and any(changes_through_time(rest, truth.y) for truth in wanted):

@@ -36,10 +36,12 @@ class Study:
     cluster: Cluster
 
     def problems(
-        self, *, refit: bool = True, needed: Sequence[str] = (), sets: Sequence[Sequence[str]] = ()
+        self, *, refit: bool = True, needed: Sequence[str] = (), feature_groups: Sequence[str] = ()
     ) -> list[Problem]:
         """See `pose`."""
-        return pose(self.table, self.design, refit=refit, needed=needed, sets=sets, spans=self.timing.spans)
+        return pose(
+            self.table, self.design, refit=refit, needed=needed, feature_groups=feature_groups, spans=self.timing.spans
+        )
 
     def learners_for(self, problems: Sequence[Problem]) -> list[Choice]:
         """The user's learners, if they can do these problems; or else `kernel`, or `mixed` for ratings through time."""
@@ -79,7 +81,7 @@ class RecordingsStudy(Study):
     recipe: Recipe = field(default_factory=Recipe)
 
     def problems(
-        self, *, refit: bool = True, needed: Sequence[str] = (), sets: Sequence[Sequence[str]] = ()
+        self, *, refit: bool = True, needed: Sequence[str] = (), feature_groups: Sequence[str] = ()
     ) -> list[Problem]:
         from muemo_cli.evaluate.spectrograms import spectrogram_problem
 

@@ -86,6 +86,16 @@ def test_embeddings_are_compared_with_handcrafted_features(study):
     assert scores["r2"][0].as_py() > 0.9 > 0.1 > scores["r2"][1].as_py()
 
 
+@pytest.mark.parametrize("groups", ["handcrafted", "handcrafted,both", "all", "audio+handcrafted", "*"])
+def test_no_feature_group_brings_in_a_rating(study, groups):
+    table = study()
+    valence = np.random.default_rng(9).normal(size=90)
+    table = table.set_column(table.column_names.index("valence"), "valence", [valence])
+    for name in ("tension", "wonder_mean", "q7", "audio_liking"):
+        table = table.append_column(name, [valence + np.random.default_rng(len(name)).normal(0, 0.1, 90)])
+    assert max(crossval(table, target="valence", learner="linear", feature_groups=groups)["r2"].to_pylist()) < 0.1
+
+
 def test_any_estimator_is_a_learner_on_the_same_folds(study):
     ours, theirs = crossval(study(), target="valence", learner=["linear", LinearRegression()], jobs=1).to_pylist()
     assert (theirs["learner"], theirs["r2"]) == ("LinearRegression", pytest.approx(ours["r2"]))
