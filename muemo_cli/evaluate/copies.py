@@ -10,7 +10,8 @@ from muemo_cli.arrays import Array
 from muemo_cli.learn.duplicates import connected, near_duplicates, nearest_rows
 from muemo_cli.learn.scaler import AsinhScaler
 from muemo_cli.learn.within import group_means
-from muemo_cli.tables.ids import loose_id, names_files, unpooled_ids
+from muemo_cli.tables.columns import find_column, spellings
+from muemo_cli.tables.ids import WORKS, loose_id, names_files, unpooled_ids
 
 _MOST_ORIGINS = 50
 _FEWEST_TO_SCALE = 10
@@ -32,7 +33,10 @@ def copies(table: pa.Table, ids: Array, x: Array, y: Array) -> tuple[Array, Arra
     own = np.arange(len(first))
     labels = group_means(y, ids)
     same = connected(own, *(_namesakes(key, members, means, labels) for key in names), shared=True)
-    alike = [near_duplicates(means, labels)]
+    # A crop has its recording's album or artist, so where every row of one data set has those, none need be sought.
+    works = (name for work in WORKS if (name := find_column(table, work)))
+    crops = len(members) > 1 or not any(None not in spellings(recordings, name) for name in works)
+    alike = [near_duplicates(means, labels, crops=crops)]
     if sum(len(rows) >= _FEWEST_TO_SCALE for rows in members) > 1:
         # A codec, a synthesiser or a short window shifts a whole data set, so each is also scaled by itself.
         scores = np.empty(means.shape, np.float32)

@@ -84,19 +84,20 @@ class Heard:
         return known
 
 
-def near_duplicates(x: Array, y: Array) -> Array:
-    """A number for each row that it shares with its near-duplicates, and with a few rows that are merely much alike.
+def near_duplicates(x: Array, y: Array, *, crops: bool = True) -> Array:
+    """A number for each row that it shares with its near-duplicates, such as the same sound in another codec.
 
-    `y` holds the rows' labels.
+    To find short `crops` too, it also goes by the labels `y`, and takes in a few rows that are merely much alike.
     """
     if (found := _survey(x)) is None:
         return np.arange(len(x))
     heard, places, neighbours, distances = found
-    reach = np.maximum(_LIKELY_RATIO * distances[:, -1], heard.reach) if len(heard.columns) >= _WIDE else heard.reach
+    wide = len(heard.columns) >= _WIDE
+    reach = np.maximum(_LIKELY_RATIO * distances[:, -1], heard.reach) if wide and crops else heard.reach
     near, labels = distances < reach[:, None], np.empty(len(reach), dtype=int)
     labels[places] = _distinct(y.astype(np.float32))[1]
     rated = not np.isin(y, (0, 1)).all()  # music that is merely alike often has the same class or tags
-    if rated and np.sum(np.square(np.bincount(labels) / len(labels))) < _COINCIDENCE:
+    if crops and rated and np.sum(np.square(np.bincount(labels) / len(labels))) < _COINCIDENCE:
         near[:, : _RATED_ALIKE + 1] |= labels[neighbours[:, : _RATED_ALIKE + 1]] == labels[:, None]
     return connected(np.arange(len(near)), *np.where(near, neighbours, -1).T, shared=True)[places]
 
