@@ -8,6 +8,8 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
+ALLOCATOR_VARIABLES = {"MALLOC_TRIM_THRESHOLD_": str(1 << 28), "MALLOC_MMAP_THRESHOLD_": str(1 << 25)}
+"""For new interpreters. Dask sets the first so low that glibc faults in every temporary anew, at half the speed."""
 _MOST_WINDOWS_WORKERS = 61
 """Windows waits on at most 63 handles at once, and Python keeps two for itself."""
 _LARGE_BYTES = 31 << 20

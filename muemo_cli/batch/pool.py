@@ -19,7 +19,7 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Any
 
-from muemo_cli.batch.machine import THREAD_VARIABLES, one_thread, warm_allocator
+from muemo_cli.batch.machine import ALLOCATOR_VARIABLES, THREAD_VARIABLES, one_thread, warm_allocator
 from muemo_cli.errors import MuemoError
 
 Work = Callable[[Any], Any]
@@ -125,13 +125,15 @@ class Pool:
     def _start(self) -> Any:
         if self._forking:
             context: Any = multiprocessing.get_context("fork")
+            more = {}
         else:
             from loky.backend import get_context
 
             # Unlike "spawn", it does not run the main script again: all of Dask, or a user's unguarded code.
             context = get_context("loky")
+            more = {"env": ALLOCATOR_VARIABLES}
         ours, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs, *self._duties), daemon=True)
+        process = context.Process(target=_serve, args=(theirs, *self._duties), daemon=True, **more)
         with _starting:
             this = multiprocessing.current_process()
             # A daemon, such as a Dask worker, may not have children in case it orphans them. Ours die with it.

@@ -72,6 +72,7 @@ def main() -> None:
     # muemo spreads work over the cores itself, and one thread each keeps results the same whatever --jobs is.
     for variable in THREAD_VARIABLES:
         os.environ.setdefault(variable, "1")
+    gc.set_threshold(2000, 20, 100)  # or imports would be interrupted to go through every object, several times
     _buffer_output()
     log.addHandler(_Messages())
     log.setLevel(logging.INFO)

@@ -33,9 +33,10 @@ def film_table(rated: pa.Table, targets: Sequence[str] = (), *, also: Sequence[s
 
     Descriptions and tags are carried along, and `also` some other columns.
     """
-    present = rated.column_names
+    present = dict.fromkeys(rated.column_names)
+    tags = tag_columns(present)
     unfamiliar = numbers(rated, "unfamiliar") if "unfamiliar" in present else np.full(rated.num_rows, np.nan)
-    scores = [name for name in present if name.startswith((MOOD, SOUND)) and name not in tag_columns(present)]
+    scores = [name for name in present if name.startswith((MOOD, SOUND)) and name not in tags]
     scores = [name for name in scores if pa.types.is_floating(rated.schema.field(name).type)]
     names = [*(targets or film_targets(present)), *scores]
     values = dict(zip(names, np.where(unfamiliar[:, None] > 0, np.nan, matrix(rated, names)).T, strict=True))
@@ -48,7 +49,6 @@ def film_table(rated: pa.Table, targets: Sequence[str] = (), *, also: Sequence[s
     columns |= {name: float_column(values[name]) for name in RATINGS if name in values}
     if moods := {name: values[name] for name in scores if name.startswith(MOOD)}:
         columns["moods"] = _moods(_in_keeping(moods, values))
-    tags = tag_columns(present)
     carried = [*dict.fromkeys(target for target, _ in tags.values()), *tags, *DESCRIPTIONS]
     columns |= {name: rated[name] for name in carried if name in present}
     if "key" in columns and (unfamiliar > 0).any():

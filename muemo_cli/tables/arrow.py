@@ -40,7 +40,8 @@ def numpy_array(column: pa.Array | pa.ChunkedArray) -> Array:
     if not pa.types.is_primitive(column.type) or pa.types.is_temporal(column.type):
         raise TypeError(f"{column.type} is not a type of number")
     if isinstance(column, pa.ChunkedArray):
-        column = pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)])
+        chunks = column.chunks or [pa.nulls(0, column.type)]
+        column = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     if pa.types.is_boolean(column.type):
         values = _unpacked(column, 1)
     else:

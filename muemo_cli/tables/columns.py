@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +32,7 @@ def split_names(names: Names | None) -> list[str]:
     return list(dict.fromkeys(name.strip() for part in parts for name in part.split(",") if name.strip()))
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A header without its differences of case, spacing and accent composition."""
     return re.sub(r"[\s_.-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())

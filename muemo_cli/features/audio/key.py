@@ -37,7 +37,8 @@ def evidence(sound: Analysis) -> Array:
 def estimate(evidence: Array) -> float:
     """The key's number, as in `KEY_NAMES`, from the mean `evidence`. NaN if the sound is in no key."""
     body, bass, (held,) = np.split(evidence / (evidence[:12].sum() or 1), [12, 24])
-    third, _, first = np.sort(body)[-3:] - np.median(body)
+    ordered = np.sort(body)
+    third, _, first = ordered[-3:] - ordered[5:7].mean()  # np.median would import numpy.ma, for 20 ms
     if held < _MIN_HELD or body.std() < _MIN_CONTRAST * body.mean() or third < _MIN_THIRD_CLASS * first:
         return np.nan
     fits = keys.profile_fits(body + _BASS_WEIGHT * bass, np.asarray(_PROFILES))
