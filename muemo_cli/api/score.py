@@ -10,6 +10,7 @@ from muemo_cli.evaluate.options import Delay, Pairing, Reporting
 from muemo_cli.evaluate.pairing import paired
 from muemo_cli.evaluate.traces import read_any_labels
 from muemo_cli.evaluate.verdict import main_name, permutation_test, reported, rows_as_table, shuffled_rows
+from muemo_cli.messages import log
 from muemo_cli.options import keywords
 from muemo_cli.tables.columns import need_column, without_failures
 from muemo_cli.tables.metadata import metadata, with_metadata, with_step
@@ -35,6 +36,9 @@ def score(table: TableLike, *, pairing: Pairing, labelling: Labelling, delay: De
         row |= permutation_test(row[main_name(row)], [replace(own, y=y).main_score() for y in shuffles])
         by = reporting.by and need_column(own.table, reporting.by)
         rows += reported(own, row, replace(reporting, by=by), pairing.seed)
+    if "inflated" in said.column_names:
+        log.warning("these scores are inflated: the predictions came from `crossval --no-refit`")
+        rows = [row | {"inflated": True} for row in rows]
     options = vars(pairing) | {"lag": delay.lag or None, "permutations": reporting.permutations}
     options |= {
         "targets": [own.labels["target"] for own in found],

@@ -88,7 +88,7 @@ def cross_validated(study: Study, protocol: Protocol) -> tuple[pa.Table, pa.Tabl
     results = _results(study, series, learners, calibrate=protocol.wants_predictions)
     rows = _score_rows(results, _by_chance(study, problems, learners, protocol), protocol, study.design.seed)
     recipe = recipe_of(table)
-    if not comparison.refit and (recipe.steps or recipe.lost or comparison.scale or comparison.reduce):
+    if inflated := not comparison.refit and (recipe.steps or recipe.lost or comparison.scale or comparison.reduce):
         log.warning("these scores are inflated: with --no-refit, the test rows helped to choose or scale the features")
         rows = [row | {"inflated": True} for row in rows]
     scheme = next((name for name in _SCHEMES if name in folding.given()), "folds")
@@ -103,7 +103,10 @@ def cross_validated(study: Study, protocol: Protocol) -> tuple[pa.Table, pa.Tabl
     scores = finished(with_metadata(rows_as_table(rows), content="transfer" if sets else "scores"))
     if not protocol.wants_predictions:
         return scores, None
-    return scores, finished(out_of_fold_table(results, fold_column, [by] if by else []))
+    held_out = out_of_fold_table(results, fold_column, [by] if by else [])
+    return scores, finished(
+        held_out.append_column("inflated", pa.repeat(True, len(held_out))) if inflated else held_out
+    )
 
 
 def _series(problem: Problem, protocol: Protocol, seed: int) -> Iterator[_Series]:

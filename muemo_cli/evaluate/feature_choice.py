@@ -12,10 +12,12 @@ from muemo_cli.errors import MuemoError, listing, suggestion
 from muemo_cli.evaluate.targets import IDENTIFIERS, SHARE, rating_name
 from muemo_cli.kinds import KINDS, PREFIXES
 from muemo_cli.learn.blocks import OTHERS, feature_blocks
+from muemo_cli.learn.predictions import HEARD
+from muemo_cli.learn.steps import matches
 from muemo_cli.messages import count, log
 from muemo_cli.tables.cells import holds_numbers, is_numeric
-from muemo_cli.tables.columns import BOOKKEEPING, KEYS, numbers, plain
-from muemo_cli.tables.metadata import metadata
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, numbers, plain, split_names
+from muemo_cli.tables.metadata import metadata, predicted_columns
 from muemo_cli.tables.registry import Feature
 
 _RATING_WORDS = re.compile(
@@ -23,8 +25,8 @@ _RATING_WORDS = re.compile(
     r"|wonder|amazement|transcendence|solemnity|nostalgia|calmness|peacefulness|joyful|pleasantness|familiarity"
     r"|rating|score|quadrant|class|label|target|fold|split|group|id)s?(_|$)|^energy(_(mean|sd|std|n))?$"
 )
-_RATING_SCALES = ((0, 1), (-1, 1), (0, 10), (0, 100))
-_WIDEST_BIPOLAR = 10
+_RATING_SCALES = ((0, 1), (-1, 1), (0, 10), (0, 100), (-10, 10))
+_ROUNDING = 0.01
 _QUALITY = "physio_*_quality"
 """How much of a signal was sound. It tells listeners and sessions apart, and says nothing of the music."""
 _STATISTIC = re.compile(r"(_(d?mean2?|d?var2?|sd|std|median|min|max|slope|skew|kurtosis|[a-z]?\d+))+$|(?<=\D)\d+$")
@@ -69,10 +71,7 @@ def choose_features(
             own = [name for name in plausible if name not in labels] or plausible
         chosen.update(own)
         passed.update(allowed)
-    if left := [name for name in every if name in passed - chosen]:
-        log.warning(
-            "not using %s as features, as they may be labels or ids; name them in full to do so", listing(left, 6)
-        )
+    _tell_of([name for name in every if name in passed - chosen])
     if not chosen:
         raise MuemoError(
             "--features matches only targets, labels and ids"
@@ -82,10 +81,33 @@ def choose_features(
     return [name for name in every if name in chosen]
 
 
+def reduced_ratings(
+    table: pa.Table, before: Sequence[str], targets: Collection[str], globs: Sequence[str]
+) -> list[str]:
+    """Of the columns that `reduce` took for features, those that it would have left had it known the targets."""
+    about = metadata(table)
+    options = (step["options"] for step in about.get("steps", []) if step["command"] == "reduce")
+    asked = [glob for own in options for glob in split_names(own.get("features"))]
+    names = [name for name in before if name not in (*targets, *asked, *globs)]
+    matched = [target for target in targets if matches(target, asked)]
+    found = _prefixed_ratings(table, [name for name in names if name.startswith(PREFIXES)], targets)
+    foreign = [name for name in names if not name.startswith(PREFIXES)]
+    found |= {name for name in foreign if _looks_like_label(name, targets) or _is_sibling(table, name, matched)}
+    _tell_of(ratings := [name for name in names if name in found])
+    return ratings
+
+
+def _tell_of(left: Sequence[str]) -> None:
+    if left:
+        log.warning(
+            "not using %s as features, as they may be labels or ids; name them in full to do so", listing(left, 6)
+        )
+
+
 def report_choice(table: pa.Table, names: Sequence[str], barred: Collection[str], *, asked: bool) -> None:
     """Say which columns are the features and, unless the user `asked` for these, which others could have been."""
     log.info("using %s: %s", count(len(names), "feature"), summary(names))
-    spoken_for = {*names, *barred, *metadata(table).get("labels", [])}
+    spoken_for = {*names, *barred, *metadata(table).get("labels", []), *predicted_columns(table), "unfamiliar", HEARD}
     numeric = (field.name for field in table.schema if is_numeric(field.type) and field.type != pa.null())
     others = [name for name in numeric if name not in spoken_for and not name.startswith(PREFIXES)]
     if not asked and (ignored := [name for name in others if not _looks_like_label(name, barred)]):
@@ -163,7 +185,15 @@ def _is_sibling(table: pa.Table, name: str, targets: Collection[str], *, by_name
         return True
     if not targets or _SERIES.search(name) or not (scale := _rating_scale(table, name)):
         return False
-    return any(scale == _rating_scale(table, target) for target in targets)
+    return any(scale == _rating_scale(table, target) or _is_named_in(table, target, name) for target in targets)
+
+
+def _is_named_in(table: pa.Table, target: str, name: str) -> bool:
+    """True of a column that is named after one of a target's classes or tags, as their 0/1 columns are."""
+    if target not in table.column_names or is_numeric(table[target].type):
+        return False
+    word = re.compile(rf"(?<![^\W_]){re.escape(re.sub('^(is|has|tag)_', '', rating_name(name)))}(?![^\W_])")
+    return any(word.search(plain(cell)) for cell in set(map(str, table[target].drop_null().to_pylist())))
 
 
 def _rating_scale(table: pa.Table, name: str) -> tuple[int, int] | None:
@@ -171,8 +201,8 @@ def _rating_scale(table: pa.Table, name: str) -> tuple[int, int] | None:
     if name not in table.column_names or not is_numeric(table[name].type):
         return None
     values = numbers(table, name)
-    if not len(values := values[np.isfinite(values)]):
+    if len(values := values[np.isfinite(values)]) < 2:
         return None
-    whole_numbers = [(-_WIDEST_BIPOLAR, _WIDEST_BIPOLAR)] if (values == values.round()).all() else []
-    scales = (*_RATING_SCALES, *whole_numbers)
-    return next(((low, high) for low, high in scales if low <= values.min() and values.max() <= high), None)
+    if abs(values.mean()) < _ROUNDING and min(abs(values.std(ddof=lost) - 1) for lost in (0, 1)) < _ROUNDING:
+        return None  # z-scores
+    return next(((low, high) for low, high in _RATING_SCALES if low <= values.min() and values.max() <= high), None)

@@ -65,6 +65,9 @@ def trained_model(study: Study, scaling: Scaling) -> Model:
             about["scores"] += list(_scores(results, seed))
         about |= _choices_made(results, predictor, choice)
     model = choice.learner.assemble(heads, largest.data)
+    for other in (problem.data.x for problem in problems if problem is not largest):
+        if model.heard and len(more := other[~model.heard.recognises(other)]):
+            model = replace(model, heard=model.heard.extended(more))
     if within := ListenerScaling.of(own := largest.then([]).steps, largest.data.features):
         model = replace(model, within=within, guard=Familiarity.fit(scaled_for_fold(largest.data, own).x))
     options = study.record(problems, [choice]) | {"scale": scaling.scale, "splits": len(checks[0])}

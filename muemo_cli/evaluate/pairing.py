@@ -23,15 +23,15 @@ from muemo_cli.evaluate.targets import (
 )
 from muemo_cli.evaluate.traces import Labels, with_labels
 from muemo_cli.evaluate.verdict import Predictions
-from muemo_cli.learn.predictions import HEARD
+from muemo_cli.learn.predictions import unheard
 from muemo_cli.messages import count, log
 from muemo_cli.raters.layouts.export import time_header
+from muemo_cli.raters.traces import sample_seconds
 from muemo_cli.tables.columns import (
     KEYS,
     find_column,
     matrix,
     need_column,
-    numbers,
     plain,
     set_column,
     spellings,
@@ -49,14 +49,17 @@ _ROW = "predicted row"
 
 def paired(table: pa.Table, labels: Labels, pairing: Pairing, lag: float, kept: Sequence[str]) -> list[Predictions]:
     """Each target's predictions beside its labels. The columns in `kept` may come from either table."""
-    if labels is None and {OBSERVED, PREDICTED} <= set(table.column_names) and not pairing.predicted:
-        return list(_out_of_fold(table, pairing))
+    layout = {OBSERVED, PREDICTED} if labels is None else {OBSERVED, PREDICTED, "target"}
+    if layout <= set(table.column_names) and not pairing.predicted:
+        if labels is not None:
+            log.info("the table has its own observed values, so --labels only adds columns for --by and --group")
+        return list(_out_of_fold(with_labels(table, labels, lag), pairing))
     if labels is None and not pairing.predicted:
         raise UsageError("give --labels; or, if one table holds both, name its columns with --target and --predicted")
     said, known = (
         (table, table) if labels is None else _beside_labels(table, labels, lag, [*kept, *split_names(pairing.group)])
     )
-    new = _unheard(said)
+    new = unheard(said, "score it on others, or use `muemo crossval`")
     said, known = said.filter(new), known.filter(new)
     return [
         _predictions(known, truth, outputs, pairing, {"target": "shares" if truth.task == "shares" else truth.names[0]})
@@ -64,23 +67,12 @@ def paired(table: pa.Table, labels: Labels, pairing: Pairing, lag: float, kept: 
     ]
 
 
-def _unheard(table: pa.Table) -> Array:
-    """Which rows the model was not trained on. The others would flatter it."""
-    heard = numbers(table, HEARD) == 1 if HEARD in table.column_names else np.zeros(table.num_rows, dtype=bool)
-    if heard.all():
-        raise MuemoError(
-            "the model was trained on every one of these rows; score it on others, or use `muemo crossval`"
-        )
-    if heard.any():
-        log.warning("leaving out %s that the model was trained on", count(int(heard.sum()), "row"))
-    return ~heard
-
-
 def _beside_labels(table: pa.Table, labels: Labels, lag: float, kept: Sequence[str]) -> tuple[pa.Table, pa.Table]:
     """The predictions and the labels as two tables of the same rows, since their columns have the same names."""
     table = table if "id" in table.column_names else with_id_column(table)
     if "end" not in table.column_names and (time := time_header(table)):
-        table = table.append_column("start", table[time]).append_column("end", table[time])
+        moments = pa.array(sample_seconds(table, time))
+        table = set_column(set_column(table, "start", moments), "end", moments)
     wanted = {*map(plain, kept), *IDENTIFIERS}
     keys = table.select([name for name in table.column_names if name in KEYS or plain(name) in wanted])
     keys = keys.replace_schema_metadata(None).append_column(_ROW, pa.array(np.arange(table.num_rows)))
@@ -102,13 +94,17 @@ def _columns(known: pa.Table, said: pa.Table, pairing: Pairing, kept: Sequence[s
     if named:
         return {target: need_column(said, name) for target, name in zip(targets, named, strict=True)}
     generic = next(filter(None, (find_column(said, name) for name in _GENERIC)), None) if len(targets) == 1 else None
-    return {target: _counterpart(said, known, target) or generic for target in targets}
+    return {target: _counterpart(said, known, target, generic) for target in targets}
 
 
-def _counterpart(said: pa.Table, known: pa.Table, target: str) -> str | None:
-    """The predictions under a target's name. Energy is arousal, unless the labels have both."""
+def _counterpart(said: pa.Table, known: pa.Table, target: str, generic: str | None = None) -> str | None:
+    """The predictions of a target. Energy is arousal, unless the labels have both.
+
+    The target's own name comes after those that say "predicted", since other tools write the truth beside those.
+    """
     name = rating_name(target)
-    names = [target, name, f"{PREDICTED}_{name}", f"{name}_{PREDICTED}", f"pred_{name}", f"{name}_pred"]
+    marked = [own for word in _GENERIC[:3] for one in (target, name) for own in (f"{word}_{one}", f"{one}_{word}")]
+    names = [*marked, *filter(None, [generic]), target, name]
     if name in _OTHER_NAME and not rating_column(known, _OTHER_NAME[name]):
         names.append(_OTHER_NAME[name])
     return next(filter(None, (rating_column(said, one) for one in names)), None)

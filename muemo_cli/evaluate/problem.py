@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from muemo_cli.arrays import Array, pearson
 from muemo_cli.errors import MuemoError, listing
-from muemo_cli.evaluate.feature_choice import choose_features, report_choice
+from muemo_cli.evaluate.feature_choice import choose_features, reduced_ratings, report_choice
 from muemo_cli.evaluate.grouping import Grouping, codes, grouping
 from muemo_cli.evaluate.options import Design
 from muemo_cli.evaluate.preparing import group_globs, named_globs
@@ -16,6 +16,7 @@ from muemo_cli.evaluate.tags import common_tags
 from muemo_cli.evaluate.targets import LARGEST_VALUE, Truth, check_variety, target_names, truths
 from muemo_cli.evaluate.traces import changes_through_time, read_any_labels, with_labels
 from muemo_cli.learn.context import Context
+from muemo_cli.learn.predictions import unheard
 from muemo_cli.learn.steps import matches
 from muemo_cli.learn.training import Training
 from muemo_cli.learn.transforms import extremes
@@ -23,7 +24,7 @@ from muemo_cli.learn.within import ListenerScaling
 from muemo_cli.messages import count, log
 from muemo_cli.tables import columns
 from muemo_cli.tables.columns import need_column, split_names
-from muemo_cli.tables.metadata import metadata
+from muemo_cli.tables.metadata import metadata, predicted_columns
 from muemo_cli.tables.options import Labelling
 from muemo_cli.tables.read import TableLike, read_table
 from muemo_cli.tables.recipe import Recipe, Step, originals, recipe_of, unreduced, without
@@ -109,10 +110,12 @@ def pose(
     before = list(originals(table)) if refit else []
     if before:
         table = unreduced(table)
+    table = columns.with_predictions_apart(table)
     asked, needed = ([need_column(table, name) for name in given] for given in (split_names(design.group), needed))
     targets = target_names(table, design.target, design.task, recipe.targets, [*asked, *needed])
     task = design.task or (recipe.task if set(targets) <= set(recipe.targets) else None)
     barred, known, labels = [*targets, *asked, *needed], [*before, *recipe.outputs], metadata(table).get("labels", [])
+    barred += reduced_ratings(table, before, targets, globs)
     also = [glob for name in feature_groups for glob in named_globs(name, table.column_names, labels)]
     names = choose_features(table, globs, targets=targets, reserved=barred, known=known, also=also)
     if before:
@@ -121,6 +124,8 @@ def pose(
             recipe = recipe.then(Step("keep", inputs=before, globs=globs))
     else:
         recipe = replace(recipe, steps=[], outputs=[])
+    if not set(names).isdisjoint(predicted_columns(table)):
+        table = table.filter(unheard(table, "its predictions cannot be features here"))
     if not quiet:
         report_choice(table, names, barred, asked=bool(globs))
     x, rest = feature_matrix(table, names), without(table, names)

@@ -17,6 +17,7 @@ from muemo_cli.evaluate.problem import Problem, labelled_table, pose
 from muemo_cli.learn.cnn.recipe import Recipe
 from muemo_cli.learn.learners import CNN, Choice, chosen_learners
 from muemo_cli.raters.moods import share_labels
+from muemo_cli.tables.columns import with_predictions_apart
 from muemo_cli.tables.options import Labelling
 from muemo_cli.tables.rows import Source
 
@@ -110,7 +111,7 @@ def open_study(
         for name in cnn.given():
             raise UsageError(f"{_flag(name)} goes only with --learner cnn")
         learners = chosen_learners(learning.names, learning.estimators, learning.param)
-        table = labelled_table(source, labelling.labels, labelling.id_column, timing.lag)
+        table = with_predictions_apart(labelled_table(source, labelling.labels, labelling.id_column, timing.lag))
         return Study(*_with_shares(table, design, words, eager=False), learning, learners, timing, cluster)
     if len(learning.names) > 1 or learning.estimators:
         raise UsageError(

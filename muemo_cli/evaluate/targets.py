@@ -17,6 +17,7 @@ from muemo_cli.tables.cells import is_numeric
 from muemo_cli.tables.columns import (
     BOOKKEEPING,
     KEYS,
+    PREDICTED_PREFIX,
     Names,
     find_column,
     need_column,
@@ -75,6 +76,12 @@ def rating_column(table: pa.Table, name: str) -> str | None:
     return find_column(table, name) or (means[0] if len(means) == 1 else None)
 
 
+def label_column(table: pa.Table, name: str) -> str | None:
+    """Like `rating_column`, but one that came from --labels goes before the table's own."""
+    labels = [one for one in metadata(table).get("labels", []) if one in table.column_names]
+    return rating_column(table.select(labels), name) or rating_column(table, name)
+
+
 def target_names(
     table: pa.Table, target: Names | None, task: str | None, earlier: list[str], reserved: Collection[str] = ()
 ) -> list[str]:
@@ -83,28 +90,26 @@ def target_names(
     asked = split_names(target) or (shares if task == "shares" else earlier or _usual(table, task, shares, reserved))
     if not asked:
         others = [f.name for f in table.schema if not f.name.startswith(PREFIXES) and not pa.types.is_struct(f.type)]
+        others.sort(key=lambda name: name.startswith(PREDICTED_PREFIX))
         columns = listing([name for name in others if name not in BOOKKEEPING], 20) or "all features"
         raise MuemoError(f"say what to predict with --target, and give any --labels; the columns are {columns}")
     found = []
     for name in asked:
-        matched = [own] if (own := rating_column(table, name)) else []
+        matched = [own] if (own := label_column(table, name)) else []
         found += matched or [one for one in table.column_names if fnmatchcase(one, name)] or [need_column(table, name)]
     return list(dict.fromkeys(found))
 
 
 def _usual(table: pa.Table, task: str | None, shares: list[str], reserved: Collection[str]) -> list[str]:
-    """Valence and arousal or energy; else the shares; else the labels' one column. Never a model's own predictions."""
-    about = metadata(table)
-    labels = [name for name in about.get("labels", []) if name in table.column_names and name not in reserved]
+    """Valence and arousal or energy; else the shares; else the labels' one column."""
+    labels = [name for name in metadata(table).get("labels", []) if name in table.column_names and name not in reserved]
     labels = [name for name in labels if plain(name) not in (*IDENTIFIERS, *_ASIDES)]
-    predicted = about.get("content") in ("predictions", "film")
-    candidates = table.select(labels) if predicted else table
     if task == "tags":
         tagged = [name for name in labels if holds_tags(table[name])]
         return _only(tagged) or [name for name in labels if is_flag(table[name])] or _only(labels)
-    rated = {name: own for name in _USUAL if (own := rating_column(candidates, name)) and _rated(table, own)}
+    rated = {name: own for name in _USUAL if (own := label_column(table, name)) and _rated(table, own)}
     ratings = [own for name, own in rated.items() if name != "energy" or "arousal" not in rated]
-    return ratings or [name for name in shares if name in candidates.column_names] or _only(labels)
+    return ratings or shares or _only(labels)
 
 
 def _only(names: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from muemo_cli.arrays import Array, pearson
 from muemo_cli.errors import MuemoError, listing, suggestion
 from muemo_cli.evaluate.options import Design
-from muemo_cli.evaluate.targets import IDENTIFIERS, Truth, rating_column, target_names, truths
+from muemo_cli.evaluate.targets import IDENTIFIERS, Truth, label_column, target_names, truths
 from muemo_cli.film.emotions import EMOTIONS, SHARES
 from muemo_cli.film.targets import film_targets
 from muemo_cli.kinds import PREFIXES
@@ -17,7 +17,7 @@ from muemo_cli.learn.predictions import model_inputs
 from muemo_cli.messages import count, log
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import float_column, matrix, numbers, plain, set_column, spellings
-from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.tables.metadata import metadata, predicted_columns, with_metadata
 from muemo_cli.tables.recipe import unreduced, without
 
 FIRST_EMOTION = "emotion_1"
@@ -41,10 +41,7 @@ def readable_by(start: Model, table: pa.Table) -> pa.Table:
     x, usable = model_inputs(start, table)
     about = metadata(table)
     labels, gone = about.get("labels", []), [name for name in table.column_names if name.startswith(PREFIXES)]
-    if about.get("content") in ("film", "predictions"):
-        gone = [name for name in table.column_names if name not in (*IDENTIFIERS, "artist", "album")]
-        about |= {"scales": None, "classes": None}
-    rest = without(table, (name for name in (*gone, *start.features) if name not in labels))
+    rest = without(table, (name for name in (*gone, *predicted_columns(table), *start.features) if name not in labels))
     columns = dict(zip(rest.column_names, rest.columns, strict=True))
     whole = pa.table(columns | dict(zip(start.features, map(float_column, x.T), strict=True)))
     whole = with_metadata(whole, **about | {"content": "features"}).filter(arrow_array(usable))
@@ -72,7 +69,7 @@ def _edits(start: Model, table: pa.Table) -> pa.Table:
 
 def lessons_in(table: pa.Table, start: Model, design: Design, teach_as: str | None) -> Lessons:
     """The lessons of a table from `readable_by`."""
-    x, known = matrix(table, start.features), {rating_column(table, one.name): one for one in start.targets}
+    x, known = matrix(table, start.features), {label_column(table, one.name): one for one in start.targets}
     found = Lessons({}, [])
     for name in _targets(table, start, design):
         if name in known and design.task != "shares":
@@ -92,7 +89,7 @@ def _targets(table: pa.Table, start: Model, design: Design) -> list[str]:
         return target_names(table, design.target, design.task, [])
     others = [name for name in table.column_names if name not in start.features and plain(name) not in IDENTIFIERS]
     labels = [name for name in metadata(table).get("labels", others) if name in others]
-    rated = {rating_column(table, target.name) for target in start.targets}
+    rated = {label_column(table, target.name) for target in start.targets}
     names = [
         name for name in labels if name in rated or plain(name) == "emotion" or _names_emotions(table, name, start)
     ]

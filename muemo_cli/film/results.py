@@ -49,6 +49,7 @@ def film_table(rated: pa.Table, targets: Sequence[str] = (), *, also: Sequence[s
     columns |= {name: float_column(values[name]) for name in RATINGS if name in values}
     if moods := {name: values[name] for name in scores if name.startswith(MOOD)}:
         columns["moods"] = _moods(_in_keeping(moods, values))
+    answers = [name for name in (*columns, *scores) if name not in KEYS + TIMECODES + BOOKKEEPING]
     carried = [*dict.fromkeys(target for target, _ in tags.values()), *tags, *DESCRIPTIONS]
     columns |= {name: rated[name] for name in carried if name in present}
     if "key" in columns and (unfamiliar > 0).any():
@@ -56,7 +57,10 @@ def film_table(rated: pa.Table, targets: Sequence[str] = (), *, also: Sequence[s
     columns["unfamiliar"] = arrow_array(unfamiliar > 0, mask=np.isnan(unfamiliar))
     columns |= {name: rated[name] for name in ("heard", *also) if name in present and name not in columns}
     columns |= {name: float_column(values[name]) for name in scores}
-    return with_metadata(arrange(pa.table(columns)), **metadata(rated) | {"content": "film", "scales": scales or None})
+    about = metadata(rated) | {"content": "film", "scales": scales or None}
+    if "predicted" in about:  # what is made of people's ratings is no prediction
+        about["predicted"] = [name for name in columns if name in answers or name in about["predicted"]]
+    return with_metadata(arrange(pa.table(columns)), **about)
 
 
 def _is_foreign(name: str, scales: Mapping[str, Sequence[float]]) -> bool:

@@ -1,6 +1,6 @@
 """Running a film-emotion model over recordings or a table."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -143,6 +143,7 @@ class Scorer:
         rater = self._rater or bundled_model()
         rated = predictions(rater, features, extras=True)
         columns = dict(zip(rated.column_names, rated.columns, strict=True))
+        own: Collection[str] = ()
         if self.model and not self._rater:
             tagged = predictions(self.model, features)
             own = {name for one in self.model.targets if one.classes for name in (one.name, *one.probability_names)}
@@ -155,6 +156,7 @@ class Scorer:
         columns |= {name: features[name] for name in features.column_names if name in carried}
         columns["why"] = pa.nulls(features.num_rows, pa.string())
         described = metadata(rated) | {"extractors": metadata(features).get("extractors")}
+        described["predicted"] = [*described["predicted"], *own]
         classes = [one.name for one in (self.model or rater).targets if one.classes]
         table = film_table(with_metadata(pa.table(columns), **described), model_targets(rater), also=[*classes, *kept])
         return set_column(table, "why", self._why(table, features))

@@ -23,6 +23,7 @@ from muemo_cli.film.targets import predicted_shares
 from muemo_cli.learn.learners import CNN, Choice, Learner
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.pipeline import SideBySide
+from muemo_cli.learn.predictions import heard_rows
 from muemo_cli.learn.stacked import fit_stacked
 from muemo_cli.learn.training import Predictor, Training
 from muemo_cli.messages import count, log
@@ -111,7 +112,7 @@ def unheard_study(study: Study, start: Model, teaching: Teaching) -> Study:
     if start.heard is None or _UNRECORDED in start.about:
         raise MuemoError("the starting model does not record which rows it has heard; train it again to score it")
     table = readable_by(start, study.table)
-    heard = start.heard.recognises(matrix(table, start.features))
+    heard = heard_rows(table, start.heard.recognises(matrix(table, start.features)))
     if (~heard).sum() < max(FEWEST_ROWS, _CHANCE_MATCHES * len(heard)) and heard.any():
         raise MuemoError(
             f"the starting model has heard {heard.sum():,} of these {count(len(heard), 'row')}, so scores on them "

@@ -1,20 +1,29 @@
 """From a table of features to the table of a model's predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
 from muemo_cli.arrays import Array
 from muemo_cli.batch.sharding import marked
 from muemo_cli.errors import MuemoError, listing
+from muemo_cli.learn.context import recording_rows
+from muemo_cli.learn.duplicates import Heard
 from muemo_cli.learn.model import Model, Target
+from muemo_cli.messages import count, log
 from muemo_cli.tables.arrow import arrow_array
-from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, float_column, matrix
+from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, float_column, matrix, numbers
 from muemo_cli.tables.metadata import metadata, with_metadata
 from muemo_cli.tables.recipe import check_scaling
 from muemo_cli.tables.rows import arrange
 
 HEARD = "heard"
 """The column that marks the rows that a model was trained on, and their near-duplicates."""
+_WHOLE = 0.9
+"""With this share of the features, rows are near enough to their whole selves."""
+_HEARD_WINDOWS = 0.1
+"""A recording was heard if over this share of its windows were. Fewer may seem so by chance."""
 
 
 def predictions(model: Model, table: pa.Table, *, extras: bool = False) -> pa.Table:
@@ -29,15 +38,44 @@ def predictions(model: Model, table: pa.Table, *, extras: bool = False) -> pa.Ta
         spreads = {f"{target.name}_spread" for target in model.targets}
         further = (name for head in model.heads for name in head.extras if name not in spreads)
         columns |= {name: float_column(np.where(usable, values[name], np.nan)) for name in further}
+    answers = [name for name in columns if name not in KEYS + BOOKKEEPING]
     columns["unfamiliar"] = arrow_array(model.guard.unfamiliar(x), mask=~usable)
     if model.heard:
-        columns[HEARD] = arrow_array(model.heard.recognises(measured), mask=~usable)
+        columns[HEARD] = arrow_array(_recognised(model.heard, measured), mask=~usable)
     if remarks := getattr(model.guard, "remarks", None):
         columns["notes"] = _with_remarks(columns.get("notes"), remarks(x), usable)
-    described = metadata(table) | {"labels": None, "extractors": None, "content": "predictions"}
+    described = metadata(table) | {"labels": None, "extractors": None, "content": "predictions", "predicted": answers}
     described["scales"] = {target.name: [target.low, target.high] for target in model.targets if not target.classes}
     described["classes"] = {target.name: target.classes for target in model.targets if target.classes} or None
     return marked(with_metadata(arrange(pa.table(columns)), **described), _identity(model))
+
+
+def heard_rows(table: pa.Table, marks: Array) -> Array:
+    """The rows that are marked as heard, and the other windows of their recordings."""
+    heard = marks.copy()
+    for rows in recording_rows(table) if {"id", "end"} <= set(table.column_names) else ():
+        heard[rows] |= marks[rows].mean() > _HEARD_WINDOWS
+    return heard
+
+
+def unheard(table: pa.Table, remedy: str, column: str = HEARD) -> Array:
+    """Which rows of a table of predictions the model was not trained on. The others would flatter it."""
+    if column not in table.column_names:
+        return np.ones(table.num_rows, dtype=bool)
+    heard = heard_rows(table, numbers(table, column) == 1)
+    if heard.all():
+        raise MuemoError(f"the model was trained on every one of these rows; {remedy}")
+    if heard.any():
+        log.warning("leaving out %s that the model was trained on", count(int(heard.sum()), "row"))
+    return ~heard
+
+
+def _recognised(heard: Heard, x: Array) -> Array:
+    """A table that lacks a modality is compared on the rest, and the more strictly, the less that is."""
+    found, known = heard.recognises(x), np.isfinite(x).any(axis=0)[heard.columns]
+    if 0 < known.mean() < _WHOLE:
+        found |= replace(heard, rows=heard.rows * known, reach=heard.reach * known.mean()).recognises(x)
+    return found
 
 
 def model_inputs(model: Model, table: pa.Table) -> tuple[Array, Array]:

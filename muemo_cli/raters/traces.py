@@ -107,7 +107,7 @@ def time_column(responses: Responses, named: str | None = None, *, needed: bool 
     if responses.raters:
         return name if _has_many_samples(responses) else None
     if _has_many_samples(responses) and (
-        responses.known_scales or (_steps(responses, _seconds(table, name)) > 0).all()
+        responses.known_scales or (_steps(responses, sample_seconds(table, name)) > 0).all()
     ):
         return name
     raise MuemoError(
@@ -119,7 +119,7 @@ def time_column(responses: Responses, named: str | None = None, *, needed: bool 
 def traces_of(responses: Responses, time: str, target: Names | None) -> Traces:
     """The traces in rows whose times are in the column `time`."""
     scales, about = responses.scales_and_facts(target, time)
-    times, values = _seconds(responses.table, time), matrix(responses.table, scales)
+    times, values = sample_seconds(responses.table, time), matrix(responses.table, scales)
     items, raters = responses.items, responses.raters
     who = raters.codes if raters else np.zeros_like(items.codes)
     by_id = {}
@@ -171,7 +171,8 @@ def _holds_dates(column: pa.ChunkedArray) -> bool:
     return any(re.search(r"\d+([-/.])\d+\1\d+", str(cell)) for cell in column.drop_null()[:1].to_pylist())
 
 
-def _seconds(table: pa.Table, name: str) -> Array:
+def sample_seconds(table: pa.Table, name: str) -> Array:
+    """A column of times as seconds, whether it holds those, clock times or, by its name, milliseconds."""
     if is_numeric(table[name].type):
         seconds = numbers(table, name)
     else:

@@ -16,7 +16,7 @@ from muemo_cli.kinds import PREFIXES
 from muemo_cli.messages import count, log
 from muemo_cli.tables.arrow import arrow_array, numpy_array
 from muemo_cli.tables.cells import THOUSANDS, is_number, is_numeric, is_word
-from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.tables.metadata import metadata, predicted_columns, with_metadata
 
 Names = str | Sequence[str]
 """Several names: a list, or one string with commas."""
@@ -24,6 +24,7 @@ Names = str | Sequence[str]
 KEYS: tuple[str, ...] = ("id", "participant", "trial", "start", "end")
 BOOKKEEPING: tuple[str, ...] = ("path", "error", "notes")
 LABEL_PREFIX = "label_"
+PREDICTED_PREFIX = "predicted_"
 
 
 def split_names(names: Names | None) -> list[str]:
@@ -55,6 +56,7 @@ def need_column(table: pa.Table, name: str) -> str:
     found = find_column(table, name)
     if found is None:
         others = [column for column in table.column_names if not column.startswith(PREFIXES)]
+        others.sort(key=lambda column: column.startswith(PREDICTED_PREFIX))
         choices = table.column_names if name.startswith(PREFIXES) else others
         raise MuemoError(f"there is no column '{name}'. {suggestion(name, choices)}")
     return found
@@ -102,13 +104,20 @@ def without_feature_prefixes(table: pa.Table, labels: Iterable[str]) -> pa.Table
     return renamed(table, names) if names else table
 
 
+def with_predictions_apart(table: pa.Table) -> pa.Table:
+    """With `predicted_` before a model's answers, so that none can be taken for a rating of the same name."""
+    found = predicted_columns(table)
+    names = {name: PREDICTED_PREFIX + name for name in found if not name.startswith(PREDICTED_PREFIX)}
+    return renamed(with_metadata(table, predicted=found), names) if names else table
+
+
 def renamed(table: pa.Table, names: Mapping[str, str]) -> pa.Table:
     """The table with new names for some columns, in its metadata too."""
     columns, about = [names.get(name, name) for name in table.column_names], metadata(table)
     if taken := [name for name in dict.fromkeys(names.values()) if columns.count(name) > 1]:
         raise MuemoError(f"there would be two columns called {listing(taken)}; drop or rename the other as well")
-    if "labels" in about:
-        about["labels"] = [names.get(name, name) for name in about["labels"]]
+    for entry in about.keys() & {"labels", "predicted"}:
+        about[entry] = [names.get(name, name) for name in about[entry]]
     for entry in about.keys() & {"scales", "classes"}:
         about[entry] = {names.get(name, name): value for name, value in about[entry].items()}
     return with_metadata(table.rename_columns(columns), **about)

@@ -10,7 +10,7 @@ from muemo_cli.errors import MuemoError, listing
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.cells import is_numeric
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, plain
-from muemo_cli.tables.metadata import metadata, with_metadata
+from muemo_cli.tables.metadata import metadata, predicted_columns, with_metadata
 from muemo_cli.tables.rows import arrange
 
 Key = tuple[Any, ...]
@@ -57,6 +57,8 @@ def joint_metadata(left: pa.Table, right: pa.Table) -> dict[str, Any]:
             merged[key] = value | merged.get(key, {})
         else:
             merged.setdefault(key, value)
+    if "predicted" in merged:  # one that was dropped says nothing of the other table's namesake
+        merged["predicted"] = list(dict.fromkeys(predicted_columns(left) + predicted_columns(right)))
     return merged
 
 

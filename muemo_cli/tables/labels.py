@@ -124,9 +124,14 @@ def attach_labels(table: pa.Table, labels: pa.Table | None) -> pa.Table:
     table = without_feature_prefixes(table, about.get("labels", []))
     table = table.drop_columns([name for name in added if name in table.column_names])
     joined = join(table, labels.replace_schema_metadata(None), keep_unmatched=False)
-    classes = about.get("classes", {}) | metadata(labels).get("classes", {})
+    replaced = set(added).intersection(about.get("predicted", []))
+    scales, classes = (
+        {name: own for name, own in about.get(entry, {}).items() if name not in replaced}
+        for entry in ("scales", "classes")
+    )
+    classes |= metadata(labels).get("classes", {})
     named = list(dict.fromkeys([*metadata(table).get("labels", []), *added]))
-    return with_metadata(joined, labels=named, classes=classes or None)
+    return with_metadata(joined, labels=named, scales=scales or None, classes=classes or None)
 
 
 def could_be_labels(sheet: pa.Table, id_column: str | None = None) -> bool:

@@ -2,19 +2,26 @@
 
 Every table has `version`, `format` and `steps`. Others: `content` (what kind of result it is), `extractors` (the
 settings behind each kind of feature), `labels` (the columns that came from --labels), `scales` (targets' ranges),
-`classes` (the order of ordered classes), `shard` (which part of a sharded run it is).
+`classes` (the order of ordered classes), `predicted` (the columns that a model gave), `shard` (which part of a
+sharded run it is).
 """
 
 import json
+import re
 from typing import Any
 
 import pyarrow as pa
 
 from muemo_cli import __version__
 from muemo_cli.errors import MuemoError
+from muemo_cli.kinds import PREFIXES
 
 TABLE_FORMAT = 1
 _KEY = b"muemo"
+_BESIDE_ANSWER = re.compile(r"(.+?)_(low|high|p_.+)")
+_FILM_ANSWER = re.compile(
+    r"(share|mood|sound|emotion|colour)_.+|moods|valence|energy|tension|anger|fear|happy|sad|tender"
+)
 
 
 def metadata(table: pa.Table | pa.Schema) -> dict[str, Any]:
@@ -24,6 +31,18 @@ def metadata(table: pa.Table | pa.Schema) -> dict[str, Any]:
     if found.get("format", TABLE_FORMAT) > TABLE_FORMAT:
         raise MuemoError(f"this table was written by muemo {found.get('version')}, in a newer format; upgrade muemo")
     return dict(found)
+
+
+def predicted_columns(table: pa.Table) -> list[str]:
+    """The columns that hold a model's answers, and that no label has replaced. After CSV, their names tell."""
+    about, present = metadata(table), set(table.column_names)
+    names = about.get("predicted", [])
+    if "predicted" not in about and "unfamiliar" in present and table["unfamiliar"].null_count < table.num_rows:
+        stems = {found[1] for name in present if (found := _BESIDE_ANSWER.fullmatch(name))}
+        film = {name for name in present if "colour_1" in present and _FILM_ANSWER.fullmatch(name)}
+        others = (name for name in table.column_names if not name.startswith(PREFIXES))
+        names = [name for name in others if name in stems or name in film or _BESIDE_ANSWER.fullmatch(name)]
+    return [name for name in names if name in present and name not in about.get("labels", [])]
 
 
 def with_metadata(table: pa.Table, **entries: Any) -> pa.Table:

@@ -31,7 +31,7 @@ def test_means_are_default_targets(study, spelling):
 def test_a_sheet_with_one_label_column_needs_no_target_and_predictions_are_no_labels(study):
     table = study()
     sheet = table.select(["id", "mood"]).append_column("title", table["id"])
-    library = with_metadata(table.drop_columns("mood"), content="film")
+    library = with_metadata(table.drop_columns("mood"), predicted=["valence", "arousal"])
     assert [target.name for target in train(library, labels=sheet, learner="ridge").targets] == ["mood"]
     with pytest.raises(MuemoError, match="--target"):
         train(library)
@@ -49,7 +49,7 @@ def test_a_rating_with_a_prefix_is_no_feature_even_with_no_metadata(caplog):
     assert features_of(table, features="audio_groove") == ["audio_groove"]
 
 
-@pytest.mark.parametrize(("low", "high"), [(0, 1), (1, 7), (-1, 1), (0, 100)])
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (1, 7), (-1, 1), (-3, 3), (0, 100)])
 def test_a_wildcard_takes_no_sibling_scale(low, high, caplog):
     caplog.set_level(logging.INFO, "muemo")
     random = np.random.default_rng(0)

@@ -13,8 +13,8 @@ from muemo_cli.evaluate.reduction.table import rfe_curve
 from muemo_cli.evaluate.traces import Labels, with_labels
 from muemo_cli.evaluate.verdict import rows_as_table
 from muemo_cli.kinds import PREFIXES
+from muemo_cli.learn.predictions import HEARD, unheard
 from muemo_cli.learn.steps import matches
-from muemo_cli.messages import count, log
 from muemo_cli.report.figures.options import Content
 from muemo_cli.report.figures.request import Request
 from muemo_cli.tables.cells import holds_numbers
@@ -50,21 +50,11 @@ def drawn_table(table: pa.Table, labels: Labels, content: Content) -> pa.Table:
     return table
 
 
-def _unheard(table: pa.Table) -> pa.Table:
-    """Without the rows that the model was trained on, which would flatter it."""
-    heard = Request(table).flags(_PREDICTED + "heard")
-    if heard.all():
-        raise MuemoError("the model was trained on every one of these rows; plot the file of `crossval --predictions`")
-    if heard.any():
-        log.warning("leaving out %s that the model was trained on", count(int(heard.sum()), "row"))
-    return table.take(np.flatnonzero(~heard))
-
-
 def _paired(predictions: pa.Table, labels: Labels) -> pa.Table:
     """Predictions beside the ratings of the same name, as `crossval --predictions` has them."""
     predicted = [name for name in predictions.column_names if name not in (*KEYS, *BOOKKEEPING)]
     table = with_labels(predictions.rename_columns({name: _PREDICTED + name for name in predicted}), labels)
-    table = _unheard(table)
+    table = table.filter(unheard(table, "plot the file of `crossval --predictions`", _PREDICTED + HEARD))
     rated = {name: own for name in predicted if (own := find_column(table, name))}
     if not rated:
         raise MuemoError(f"the labels have none of {listing(predicted, 4)}; to use them for --by, add a --kind")
