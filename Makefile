@@ -28,6 +28,7 @@ docs: install
 # The next three need MUEMO_DATA: see docs/data.md.
 model: $(VENV)/.with-cnn fluidsynth
 	rm -rf build/training
+	$(BIN)/python -m training.tempo "$(MUEMO_DATA)"
 	$(BIN)/python -m training "$(MUEMO_DATA)"
 
 bench: $(VENV)/.with-peers fluidsynth
@@ -48,7 +49,7 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 # vibenet pins an old Typer, but runs with ours.
-$(VENV)/.with-peers: $(VENV)/.with-dev,essentia,cluster,cnn
+$(VENV)/.with-peers: $(VENV)/.with-dev,essentia,cluster,cnn,pretrained
 	$(BIN)/pip install -q audioread muspy neurokit2 onnxruntime pydub sonara
 	$(BIN)/pip install -q --no-deps vibenet
 	touch $@

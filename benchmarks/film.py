@@ -30,7 +30,7 @@ def write_film(path: Path, music: Array, codec: str) -> None:
     mix = np.stack([gain * np.roll(music, delay) for gain, delay in zip(gains, delays, strict=True)])
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, FILM_RATE, {"aac_coder": "fast"} if codec == "aac" else {}, layout="5.1")
-        stream.bit_rate = 384_000
+        stream.codec_context.bit_rate = 384_000
         packets = []
         for at in range(0, len(music), 4800):
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(mix[:, at : at + 4800]), "fltp", "5.1")

@@ -42,18 +42,11 @@ ALTERATIONS = {
 
 
 def pipe_scores(data: Path) -> None:
-    """`extract | crossval`, on the given folds and on other splits by album."""
+    """`extract | crossval`, with the default learner."""
     table = muemo_cli.extract_audio(data / "soundtracks/audio", labels=data / "soundtracks/ratings.csv")
 
-    def r2(**options: object) -> Array:
-        return muemo_cli.crossval(table, target=list(RATINGS), **options)["r2"].to_numpy()
-
-    rows = {
-        "`kernel`, given folds": r2(fold_column="fold"),
-        "`kernel`, mean of ten other album splits": np.mean([r2(seed=seed) for seed in range(10, 20)], axis=0),
-        "`ridge`, given folds": r2(fold_column="fold", learner="ridge"),
-    }
-    print_table("R² of extract | crossval", ["", *RATINGS, "mean"], [(k, *v, v.mean()) for k, v in rows.items()])
+    r2 = muemo_cli.crossval(table, target=list(RATINGS), fold_column="fold")["r2"].to_numpy()
+    print_table("extract | crossval on the film clips", ["", *RATINGS, "mean"], [("R²", *r2, r2.mean())])
     songs = muemo_cli.extract_audio(data / "4q/audio", labels=data / "4q/labels.csv")
     f1 = muemo_cli.crossval(songs, target="quadrant", folds=10, group="artist")["macro_f1"][0].as_py()
     print_table("extract | crossval on 4Q, ten folds by artist", ["target", "F1"], [("quadrant", f1)])
@@ -97,7 +90,7 @@ def quadrant_hits(corpus: Corpus, said: Said) -> list[float]:
 
 
 def ratings(data: Path) -> None:
-    """Out of fold, and with a whole set left out."""
+    """Out of fold."""
     names = ("soundtracks", "musifeast", "emotify", "nhs")
     rows = [row for name in names for row in rating_rows(corpora(data)[name], said_of(data, name))]
     print_table("Ratings, out of fold", ["", *RATINGS, "mean"], rows)

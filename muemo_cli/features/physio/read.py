@@ -49,11 +49,6 @@ def hertz(channel: Channel) -> float:
     return channel.rate
 
 
-def read_recording(path: Path) -> Recording:
-    """The recording in one file."""
-    return read_file(File(path))
-
-
 def read_session(session: Session, settings: Settings) -> Recording:
     """The recording in a session's file, or in the files that its maker split it into."""
     if session.table is not None:

@@ -9,7 +9,8 @@ import pytest
 
 from benchmarks.physio_signals import write_acq
 from muemo_cli import MuemoError, UsageError, extract_physio, read_table, show, write_table
-from muemo_cli.features.physio.read import read_recording
+from muemo_cli.features.physio.formats import read_file
+from muemo_cli.features.physio.formats.file import File
 from muemo_cli.features.physio.roles import role_of
 
 VALUES = np.random.default_rng(0).normal(0, 2, (300, 2)).round(4)
@@ -43,7 +44,7 @@ def error_of(path, **options):
 
 
 def assert_clean(path):
-    channels = read_recording(path).channels
+    channels = read_file(File(path)).channels
     assert [(channel.name, channel.rate) for channel in channels] == [("Pléth", 100), ("RESP", 100)]
     assert np.column_stack([channel.samples() for channel in channels]) == pytest.approx(VALUES)
 
@@ -76,7 +77,7 @@ def test_any_layout_gives_its_numbers_back(tmp_path, seed):
     rows = [[f"{cell:.6g}".replace(".", decimal).replace("nan", "NA") for cell in row] for row in values]
     names = [f"signal{at}" if seed % 4 < 2 else "" for at in range(values.shape[1])]
     (tmp_path / "p.txt").write_text("".join(delimiter.join(row) + "\n" for row in [names, *rows] if any(row)))
-    channels = read_recording(tmp_path / "p.txt").channels
+    channels = read_file(File(tmp_path / "p.txt")).channels
     assert [channel.name for channel in channels] == names
     assert np.column_stack([one.samples() for one in channels]) == pytest.approx(values, rel=1e-5, nan_ok=True)
 
@@ -87,7 +88,7 @@ def test_acqknowledge_export(tmp_path, timed):
     head += "min\t" * timed + "CH1\tCH2\t\n" + "\t" * timed + "300\t300\t\n"
     rows = [f"{at / 6000:.3g}\t" * timed + f"{one}\t{other}\t\n" for at, (one, other) in enumerate(VALUES)]
     (path := tmp_path / "p.txt").write_text(head + "".join(rows))
-    channels = read_recording(path).channels
+    channels = read_file(File(path)).channels
     assert [(one.name, one.unit, one.rate) for one in channels] == [
         ("PPG100C", "Volts", 100),
         ("GSR100C", "microsiemens", 100),
