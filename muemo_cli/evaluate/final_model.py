@@ -1,12 +1,13 @@
 """Fitting a model on every row, with intervals, probabilities and scores that come from held-out rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from muemo_cli import __version__
+from muemo_cli.arrays import Array
 from muemo_cli.evaluate.fits import outcomes
 from muemo_cli.evaluate.options import Comparison, Reduction, Scaling
 from muemo_cli.evaluate.preparing import preparations
@@ -15,13 +16,14 @@ from muemo_cli.evaluate.scoring import Tested, tested_targets
 from muemo_cli.evaluate.study import Study
 from muemo_cli.evaluate.verdict import main_name
 from muemo_cli.learn.committee import Committee
+from muemo_cli.learn.duplicates import Heard
 from muemo_cli.learn.familiarity import Familiarity
 from muemo_cli.learn.fitting import Outcome, Trial, calibration_of, pipeline_for
 from muemo_cli.learn.folds import Split, inner_splits
 from muemo_cli.learn.learners import Choice
 from muemo_cli.learn.model import Head, Model, Target
 from muemo_cli.learn.training import Predictor
-from muemo_cli.learn.within import ListenerScaling, scaled_for_fold
+from muemo_cli.learn.within import ListenerScaling, group_means, scaled_for_fold
 from muemo_cli.messages import count, log
 from muemo_cli.tables.columns import numbers
 from muemo_cli.tables.metadata import metadata, with_step
@@ -65,9 +67,8 @@ def trained_model(study: Study, scaling: Scaling) -> Model:
             about["scores"] += list(_scores(results, seed))
         about |= _choices_made(results, predictor, choice)
     model = choice.learner.assemble(heads, largest.data)
-    for other in (problem.data.x for problem in problems if problem is not largest):
-        if model.heard and len(more := other[~model.heard.recognises(other)]):
-            model = replace(model, heard=model.heard.extended(more))
+    if not model.listens:
+        model = _remembering(model, largest, [problem for problem in problems if problem is not largest])
     if within := ListenerScaling.of(own := largest.then([]).steps, largest.data.features):
         model = replace(model, within=within, guard=Familiarity.fit(scaled_for_fold(largest.data, own).x))
     options = study.record(problems, [choice]) | {"scale": scaling.scale, "splits": len(checks[0])}
@@ -78,6 +79,22 @@ def trained_model(study: Study, scaling: Scaling) -> Model:
     about["history"] = metadata(with_step(study.table, "train", **options))["steps"]
     extractors = _extractors(described, largest) | model.extractors
     return replace(model, extractors=extractors, about=about | model.about, context=largest.context)
+
+
+def _remembering(model: Model, largest: Problem, others: Sequence[Problem]) -> Model:
+    """The model of the `largest` problem, which has heard the others' rows too, and the recordings behind windows."""
+
+    def extended(heard: Heard | None, more: Iterable[Array]) -> Heard | None:
+        for x in more:
+            if heard and len(new := x[~heard.recognises(x)]):
+                heard = heard.extended(new)
+        return heard
+
+    model = replace(model, heard=extended(model.heard, (problem.data.x for problem in others)))
+    if "end" not in largest.table.column_names:
+        return model
+    first, *rest = (group_means(own.data.x, own.grouping.recordings) for own in (largest, *others))
+    return replace(model, heard_recordings=extended(Heard.fit(first), rest))
 
 
 def _checks(problem: Problem, seed: int) -> list[Split]:

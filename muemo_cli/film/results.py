@@ -1,6 +1,7 @@
 """The table that `classify-film` gives, and its short form for people."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -57,7 +58,7 @@ def film_table(rated: pa.Table, targets: Sequence[str] = (), *, also: Sequence[s
     columns["unfamiliar"] = arrow_array(unfamiliar > 0, mask=np.isnan(unfamiliar))
     columns |= {name: rated[name] for name in ("heard", *also) if name in present and name not in columns}
     columns |= {name: float_column(values[name]) for name in scores}
-    about = metadata(rated) | {"content": "film", "scales": scales or None}
+    about: dict[str, Any] = metadata(rated) | {"content": "film", "scales": scales or None}
     if "predicted" in about:  # what is made of people's ratings is no prediction
         about["predicted"] = [name for name in columns if name in answers or name in about["predicted"]]
     return with_metadata(arrange(pa.table(columns)), **about)

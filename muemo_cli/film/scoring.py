@@ -156,7 +156,7 @@ class Scorer:
         columns |= {name: features[name] for name in features.column_names if name in carried}
         columns["why"] = pa.nulls(features.num_rows, pa.string())
         described = metadata(rated) | {"extractors": metadata(features).get("extractors")}
-        described["predicted"] = [*described["predicted"], *own]
+        described["predicted"] = [*metadata(rated)["predicted"], *own]
         classes = [one.name for one in (self.model or rater).targets if one.classes]
         table = film_table(with_metadata(pa.table(columns), **described), model_targets(rater), also=[*classes, *kept])
         return set_column(table, "why", self._why(table, features))

@@ -23,7 +23,7 @@ from muemo_cli.film.targets import predicted_shares
 from muemo_cli.learn.learners import CNN, Choice, Learner
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.pipeline import SideBySide
-from muemo_cli.learn.predictions import heard_rows
+from muemo_cli.learn.predictions import heard_rows, recognised
 from muemo_cli.learn.stacked import fit_stacked
 from muemo_cli.learn.training import Predictor, Training
 from muemo_cli.messages import count, log
@@ -94,7 +94,7 @@ def taught_model(study: Study, start: Model, teaching: Teaching) -> Model:
         history = [*history, {"command": "correct", "options": {"from": _origin(teaching), "corrections": sizes}}]
     about: dict[str, Any] = {"learner": "taught", "rows": int(taught.sum()), "version": __version__}
     if lessons.learnt:
-        heard = start.heard is None or start.heard.recognises(x).mean() > _CHANCE_MATCHES
+        heard = start.heard is None or recognised(start, study.table, x).mean() > _CHANCE_MATCHES
         flaw = "the starting model may have heard these rows" if heard else ""
         learning = _taught(study, model, Lessons({}, lessons.learnt), teaching, flaw)
         learnt = trained_model(learning, Scaling())
@@ -112,7 +112,7 @@ def unheard_study(study: Study, start: Model, teaching: Teaching) -> Study:
     if start.heard is None or _UNRECORDED in start.about:
         raise MuemoError("the starting model does not record which rows it has heard; train it again to score it")
     table = readable_by(start, study.table)
-    heard = heard_rows(table, start.heard.recognises(matrix(table, start.features)))
+    heard = heard_rows(table, recognised(start, table, matrix(table, start.features)))
     if (~heard).sum() < max(FEWEST_ROWS, _CHANCE_MATCHES * len(heard)) and heard.any():
         raise MuemoError(
             f"the starting model has heard {heard.sum():,} of these {count(len(heard), 'row')}, so scores on them "

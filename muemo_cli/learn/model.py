@@ -80,6 +80,8 @@ class Model:
     """How the last of the `features` are made from the first, in a model of ratings through time."""
     within: ListenerScaling | None = None
     """How each listener's rows are scaled before anything but `heard` reads them."""
+    heard_recordings: Heard | None = None
+    """In a model of windows, the mean of each recording's. That stays much the same however the recording is cut."""
 
     @property
     def targets(self) -> list[Target]:

@@ -11,6 +11,7 @@ from muemo_cli.errors import MuemoError, listing
 from muemo_cli.learn.context import recording_rows
 from muemo_cli.learn.duplicates import Heard
 from muemo_cli.learn.model import Model, Target
+from muemo_cli.learn.within import group_means
 from muemo_cli.messages import count, log
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, failed, float_column, matrix, numbers
@@ -41,13 +42,24 @@ def predictions(model: Model, table: pa.Table, *, extras: bool = False) -> pa.Ta
     answers = [name for name in columns if name not in KEYS + BOOKKEEPING]
     columns["unfamiliar"] = arrow_array(model.guard.unfamiliar(x), mask=~usable)
     if model.heard:
-        columns[HEARD] = arrow_array(_recognised(model.heard, measured), mask=~usable)
+        columns[HEARD] = arrow_array(recognised(model, table, measured), mask=~usable)
     if remarks := getattr(model.guard, "remarks", None):
         columns["notes"] = _with_remarks(columns.get("notes"), remarks(x), usable)
     described = metadata(table) | {"labels": None, "extractors": None, "content": "predictions", "predicted": answers}
     described["scales"] = {target.name: [target.low, target.high] for target in model.targets if not target.classes}
     described["classes"] = {target.name: target.classes for target in model.targets if target.classes} or None
     return marked(with_metadata(arrange(pa.table(columns)), **described), _identity(model))
+
+
+def recognised(model: Model, table: pa.Table, x: Array) -> Array:
+    """Which of a table's rows, whose features are `x`, the model has heard: by themselves, or as whole recordings."""
+    found, whole = _among(model.heard, x), model.heard_recordings
+    if {"id", "end"} <= set(table.column_names):
+        recordings = np.zeros(len(x), dtype=int)
+        for number, rows in enumerate(recording_rows(table)):
+            recordings[rows] = number
+        return found | _among(whole or model.heard, group_means(x, recordings))[recordings]
+    return found | _among(whole, x)
 
 
 def heard_rows(table: pa.Table, marks: Array) -> Array:
@@ -70,9 +82,11 @@ def unheard(table: pa.Table, remedy: str, column: str = HEARD) -> Array:
     return ~heard
 
 
-def _recognised(heard: Heard, x: Array) -> Array:
+def _among(heard: Heard | None, x: Array) -> Array:
     """A table that lacks a modality is compared on the rest, and the more strictly, the less that is."""
-    found, known = heard.recognises(x), np.isfinite(x).any(axis=0)[heard.columns]
+    if heard is None:
+        return np.zeros(len(x), dtype=bool)
+    found, known = heard.recognises(x), np.isfinite(x)[:, heard.columns].any(axis=0)
     if 0 < known.mean() < _WHOLE:
         found |= replace(heard, rows=heard.rows * known, reach=heard.reach * known.mean()).recognises(x)
     return found

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from muemo_cli import MuemoError, crossval, merge, predict, reduce, score, select, train
+from muemo_cli import MuemoError, crossval, merge, predict, reduce, save_model, score, select, train
 from muemo_cli.tables.columns import set_column
 
 ROWS = 80
@@ -107,3 +107,16 @@ def test_predictions_timed_in_milliseconds_meet_their_ratings():
     )
     (row,) = score(said, labels=traces).to_pylist()
     assert (row["n"], row["r2"]) == (ROWS, 1)
+
+
+def test_a_model_knows_a_recording_however_it_is_cut(tmp_path):
+    def windows(seed):
+        random, ends = np.random.default_rng(seed), np.tile(np.arange(1.0, 41), 20)
+        x = np.repeat(random.normal(size=(70, 20)), 40, axis=1) + random.normal(size=(70, 800))
+        keys = {"id": np.repeat(IDS[:20], 40), "start": ends - 1, "end": ends, "valence": random.normal(size=800)}
+        return pa.table(keys | {f"midi_f{index}x": column for index, column in enumerate(x)})
+
+    save_model(train(windows(0).take(np.arange(0, 800, 2)), **QUICK), tmp_path / "m.muemo")
+    for seed, heard in ((0, {True}), (1, {False})):
+        between = windows(seed).take(np.arange(1, 800, 2))
+        assert set(predict(between, model=tmp_path / "m.muemo")["heard"].to_pylist()) == heard
