@@ -89,21 +89,37 @@ class _Scatter:
 
     def fits(self, grid: Sequence[tuple[float, float]], rows: Array) -> Iterator[tuple[Array, Array]]:
         """For each demeaning and penalty, the weights and offsets that some whole recordings' `rows` give."""
-        from scipy.linalg import LinAlgError, cho_factor, cho_solve
-
-        others, width = np.delete(self.deviations, rows, axis=0), self.width
-        means = self.means[np.unique(self.recordings[rows])]
+        means, width = self.means[np.unique(self.recordings[rows])], self.width
         grand = means.mean(axis=0)
-        within, between = self.within - others.T @ others, (means - grand).T @ (means - grand)
+        solver = self._dual if len(rows) + len(means) < width else self._primal
+        for weights in solver(grid, rows, means - grand):
+            yield weights, grand[width:] - grand[:width] @ weights
+
+    def _primal(self, grid: Sequence[tuple[float, float]], rows: Array, means: Array) -> Iterator[Array]:
+        others, width = np.delete(self.deviations, rows, axis=0), self.width
+        within, between = self.within - others.T @ others, means.T @ means
         for demeaning, penalty in grid:
             scatter = within[:width] + np.float32((1 - demeaning) ** 2) * between[:width]
-            scatter[range(width), range(width)] += penalty
-            square, right = scatter[:, :width], scatter[:, width:]
-            try:
-                weights = cho_solve(cho_factor(square, check_finite=False), right, check_finite=False)
-            except LinAlgError:  # a penalty below the rounding errors
-                weights = np.linalg.lstsq(square, right, rcond=None)[0]
-            yield weights, grand[width:] - grand[:width] @ weights
+            yield _penalised(scatter[:, :width], scatter[:, width:], penalty)
+
+    def _dual(self, grid: Sequence[tuple[float, float]], rows: Array, means: Array) -> Iterator[Array]:
+        """The same weights from the products of rows, where those are fewer than the features."""
+        z, y = np.hsplit(np.vstack([self.deviations[rows], means]), [self.width])
+        products = z @ z.T
+        for demeaning, penalty in grid:
+            kept = np.repeat(np.array([1, 1 - demeaning], np.float32), [len(rows), len(means)])[:, None]
+            yield z.T @ (kept * _penalised(kept * products * kept.T, kept * y, penalty))
+
+
+def _penalised(square: Array, right: Array, penalty: float) -> Array:
+    """The solution once `penalty` is added to the diagonal, which is done in place."""
+    from scipy.linalg import LinAlgError, cho_factor, cho_solve
+
+    square[np.diag_indices(len(square))] += penalty
+    try:
+        return np.asarray(cho_solve(cho_factor(square, check_finite=False), right, check_finite=False))
+    except LinAlgError:  # a penalty below the rounding errors
+        return np.linalg.lstsq(square, right, rcond=None)[0]
 
 
 def _settled(outputs: Array, centre: Array | float, hesitation: Array | float, elapsed: Array) -> Array:

@@ -18,6 +18,7 @@ from muemo_cli import (
     train,
 )
 from muemo_cli.evaluate.problem import labelled_table
+from muemo_cli.learn.mixed import _Scatter
 
 
 def pieces(count=12, seed=0):
@@ -95,3 +96,13 @@ def test_a_model_of_segments_cuts_new_files(music):
     segments = pa.Table.from_pylist(rows)
     model = train(extract_midi(scores, segments=segments, jobs=1), labels=segments, learner="ridge")
     assert predict(scores[0], model=model)["end"].to_pylist()[:2] == [3, 6]
+
+
+@pytest.mark.parametrize("width", [5, 60])
+def test_mixed_solves_the_same_ridge_with_few_features_or_few_rows(width):
+    random, recordings, rows = np.random.default_rng(0), np.repeat(np.arange(8), 4), np.arange(24)
+    both = random.normal(size=(32, width + 1))
+    ((weights, _),) = _Scatter(both[:, :-1], both[:, -1:], recordings).fits([(0.65, 2.0)], rows)
+    means = both[rows].reshape(6, 4, -1).mean(axis=1)
+    z, y = np.hsplit((both[rows] - both[rows].mean(axis=0) - 0.65 * (means - means.mean(axis=0))[rows // 4]) / 2, [-1])
+    assert weights == pytest.approx(np.linalg.solve(z.T @ z + 2 * np.eye(width), z.T @ y), abs=1e-5)
