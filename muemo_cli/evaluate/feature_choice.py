@@ -108,6 +108,7 @@ def report_choice(table: pa.Table, names: Sequence[str], barred: Collection[str]
     """Say which columns are the features and, unless the user `asked` for these, which others could have been."""
     log.info("using %s: %s", count(len(names), "feature"), summary(names))
     spoken_for = {*names, *barred, *metadata(table).get("labels", []), *predicted_columns(table), "unfamiliar", HEARD}
+    spoken_for |= {"epoch_start", "epoch_end"}
     numeric = (field.name for field in table.schema if is_numeric(field.type) and field.type != pa.null())
     others = [name for name in numeric if name not in spoken_for and not name.startswith(PREFIXES)]
     if not asked and (ignored := [name for name in others if not _looks_like_label(name, barred)]):

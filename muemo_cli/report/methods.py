@@ -103,7 +103,7 @@ def _joined(parts: Iterable[str]) -> str:
 
 
 def _extraction(options: Recorded) -> Iterator[str]:
-    for kind in (kind for kind in KINDS if kind in options):
+    for kind in (kind for kind in KINDS if options.get(kind)):
         settings = options[kind]
         subject, ways = _MEASURES[kind](settings)
         ways += [_encoder(one) for one in settings.get("encoders", [])]

@@ -1,6 +1,7 @@
 """The methods paragraph."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,12 @@ def test_a_model_new_or_released(planted, fixtures):
     released = methods(load_model(fixtures / "format-1/forest.muemo"))
     assert "random forest" in released
     assert "fold" not in released
+
+
+def test_a_released_cnn_has_no_feature_sets_to_describe(fixtures):
+    model = load_model(fixtures / "format-1/forest.muemo")
+    cnn = replace(model, extractors={"audio": {}}, about={"learner": "cnn", "rows": 20, "seed": 0})
+    assert "convolutional network" in methods(cnn)
 
 
 def test_a_table_with_no_history_is_refused(planted):

@@ -69,6 +69,11 @@ def test_quality_is_no_predictor_but_stays_in_the_table(study):
     assert "physio_ppg_quality" in select(table, features="physio_*").column_names
 
 
+def test_an_epochs_times_are_not_offered_as_features(study, caplog):
+    assert "epoch_start" not in features_of(study(epoch_start=np.arange(90.0)))
+    assert "not using" not in caplog.text
+
+
 def test_merged_columns_are_features_once_named_and_never_ignored_in_silence(study, caplog):
     table = study().rename_columns({f"physio_f{index}": f"clap_{index}" for index in range(4)})
     assert len(features_of(table)) == 8
