@@ -67,5 +67,6 @@ def explain(
                 log.info("the table has no ratings to learn from, so this explains the bundled model's prediction")
             result, rows = prediction_rows(chosen_model(model), table, question, design)
     options = vars(question) | vars(folding) | {"result": result, "group": design.group, "seed": design.seed}
+    options["jackknife"] = result == "correlations" or None
     table = result_table(rows, result, question.top, steps)
     return with_step(table, "explain", learner=learning.learner and learner.name, param=learning.param, **options)

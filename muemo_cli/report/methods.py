@@ -175,7 +175,7 @@ def _limits(options: Recorded) -> str:
 
 
 def _learning(options: Recorded) -> Iterator[str]:
-    names, targets = split_names(options.get("learner")), options.get("targets") or ["the targets"]
+    names, targets = split_names(options.get("learner")), options.get("targets") or ["each target"]
     features = count(options["n_features"], "feature") if "n_features" in options else "the features"
     rows = f" in {count(options['rows'], 'row')}" if "rows" in options else ""
     learners = _joined(_LEARNERS.get(name, name) for name in names or ["kernel"])
@@ -256,11 +256,10 @@ def _scoring(options: Recorded) -> Iterator[str]:
 
 def _explanation(options: Recorded) -> Iterator[str]:
     if options.get("result") == "correlations":
-        yield (
-            f"Features were correlated with the targets ({'Spearman' if options.get('spearman') else 'Pearson'}). "
-            "Where rows were grouped, tests used a jackknife over the groups. "
-            f"P values were corrected for the number of features ({options.get('correction', 'holm')})."
-        )
+        yield f"Features were correlated with the targets ({'Spearman' if options.get('spearman') else 'Pearson'})."
+        if options.get("jackknife"):
+            yield "Where rows were grouped, tests used a jackknife over the groups."
+        yield f"P values were corrected for the number of features ({options.get('correction', 'holm')})."
     elif options.get("result") == "means":
         yield f"Means were taken for each {options.get('by')}, with 95% intervals."
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from muemo_cli import MuemoError, __version__, crossval, extract_audio, load_model, methods, reduce, train
+from muemo_cli import MuemoError, __version__, crossval, explain, extract_audio, load_model, methods, reduce, train
 from muemo_cli.learn.learners import LEARNERS
 from muemo_cli.learn.steps import METHODS
 from muemo_cli.learn.transforms import SCALERS
 from muemo_cli.report import methods as wording
 from muemo_cli.report.references import REFERENCES
+from muemo_cli.tables.metadata import with_step
 
 
 def test_scores_say_what_was_done(planted):
@@ -56,6 +57,11 @@ def test_a_released_cnn_has_no_feature_sets_to_describe(fixtures):
     model = load_model(fixtures / "format-1/forest.muemo")
     cnn = replace(model, extractors={"audio": {}}, about={"learner": "cnn", "rows": 20, "seed": 0})
     assert "convolutional network" in methods(cnn)
+
+
+def test_a_jackknife_is_claimed_only_where_one_is_recorded(planted):
+    assert "jackknife" in methods(explain(planted, result="correlations"))
+    assert "jackknife" not in methods(with_step(planted, "explain", result="correlations"))
 
 
 def test_a_table_with_no_history_is_refused(planted):
