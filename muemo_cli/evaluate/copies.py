@@ -16,6 +16,7 @@ from muemo_cli.tables.ids import WORKS, loose_id, names_files, unpooled_ids
 _MOST_ORIGINS = 50
 _FEWEST_TO_SCALE = 10
 _FEW_VALUES = 4
+_MANY_NAMESAKES = 20
 _AGREEING = 0.2
 """Two data sets' namesakes are the same recordings if this share of them are each other's nearest."""
 
@@ -95,8 +96,11 @@ def _shared(
         if not (names := [name for name in ours if name in theirs]):
             continue
         earlier, later = (np.array([place[name] for name in names]) for place in (ours, theirs))
-        varied = len(np.unique(labels[earlier], axis=0)) > _FEW_VALUES and not np.isin(labels, (0, 1)).all()
-        rated_alike = varied and np.isclose(labels[earlier], labels[later]).all(axis=1).mean() > 0.5
+        kinds = len(np.unique(labels[earlier], axis=0))
+        varied = kinds > _FEW_VALUES and not np.isin(labels, (0, 1)).all()
+        agreeing = np.isclose(labels[earlier], labels[later]).all(axis=1).mean()
+        # A few classes agree by chance, so nearly all of many namesakes must.
+        rated_alike = agreeing > 0.5 if varied else kinds > 1 and len(names) >= _MANY_NAMESAKES and agreeing > 0.95
         nearest = None if rated_alike else nearest_rows(means[our_rows], means[their_rows])
         if nearest is None or np.mean(their_rows[nearest[np.searchsorted(our_rows, earlier)]] == later) >= _AGREEING:
             yield earlier, later

@@ -120,3 +120,11 @@ def test_a_model_knows_a_recording_however_it_is_cut(tmp_path):
     for seed, heard in ((0, {True}), (1, {False})):
         between = windows(seed).take(np.arange(1, 800, 2))
         assert set(predict(between, model=tmp_path / "m.muemo")["heard"].to_pylist()) == heard
+
+
+def test_namesakes_with_the_same_classes_are_not_trained_on_across_sets():
+    rng = np.random.default_rng(0)
+    columns = {"id": [f"song {number}" for number in range(40)], "mood": rng.choice(["glad", "glum"], 40)}
+    heard, played = (pa.table(columns | {f"audio_f{n}": rng.normal(size=40) for n in range(8)}) for _ in range(2))
+    with pytest.raises(MuemoError, match="nothing in the source .* is new"):
+        crossval(merge([heard, played], stack=True), target="mood", across="source", learner="ridge")

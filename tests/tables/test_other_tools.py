@@ -164,7 +164,7 @@ def test_arrays_that_cannot_be_rows_are_refused(tmp_path):
         ("a.mp4", b"\0\0\0\x18ftyp", "a recording, not a table"),
         ("a.muemo", b"PK\3\4", "a model"),
         ("a.sav", b"$FL2@(#) IBM SPSS", "SPSS"),
-        ("a.rds", gzip.compress(b"X\n\0\0\0\3"), "write.csv"),
+        ("a.rds", gzip.compress(b"X\n\0\0\0\3", mtime=0), "write.csv"),
         ("a.pkl", pickle.dumps([1]), "pickle"),
         ("a.json", b'{"id": ["a"]}', "list of rows"),
         ("a.zip", b"PK\3\4" + bytes(99), "archive"),

@@ -46,7 +46,7 @@ FORMS = {
     "file names": CLEAN.replace("001", "clips/001.mp3").replace("id,", "filename,").encode(),
     "decomposed accents": CLEAN.replace("café", "cafe\u0301").encode(),
     "NA": CLEAN.replace(",\n", ",NA\n").encode(),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "xlsx": workbook(),
 }
 

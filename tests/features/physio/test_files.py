@@ -35,7 +35,7 @@ FORMS = {
     "trailing separators": CLEAN.replace("\n", ",\n").encode(),
     "no last newline": CLEAN.rstrip().encode(),
     "minus signs": CLEAN.replace("-", "−").encode(),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
 }
 
 
@@ -122,7 +122,7 @@ def test_lost_rows_keep_the_clock(body, save):
         (b"just some words\nand more\n", "no columns of numbers"),
         (bytes(range(256)) * 9, "not"),
         (CLEAN.encode()[:-12], "cut off"),
-        (gzip.compress(CLEAN.encode())[:-40], "cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-40], "cut off"),
         (CLEAN.replace("\n2.00,", "\n2.00,oops").encode(), "oops"),
         (CLEAN.replace("\n0.00,", "\n0.00,oops").encode(), "oops"),
         (re.sub(r"(?m),(-?[\d.]+)$", r",\1 V", CLEAN).encode(), "column 3 should hold numbers"),
