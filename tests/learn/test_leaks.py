@@ -126,5 +126,5 @@ def test_namesakes_with_the_same_classes_are_not_trained_on_across_sets():
     rng = np.random.default_rng(0)
     columns = {"id": [f"song {number}" for number in range(40)], "mood": rng.choice(["glad", "glum"], 40)}
     heard, played = (pa.table(columns | {f"audio_f{n}": rng.normal(size=40) for n in range(8)}) for _ in range(2))
-    with pytest.raises(MuemoError, match="nothing in the source .* is new"):
+    with pytest.raises(MuemoError, match=r"nothing in the source .* is new"):
         crossval(merge([heard, played], stack=True), target="mood", across="source", learner="ridge")
