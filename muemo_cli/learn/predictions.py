@@ -32,7 +32,7 @@ def predictions(model: Model, table: pa.Table, *, extras: bool = False) -> pa.Ta
     measured, usable = _measured(model, table)
     x, usable = _scaled(model, table, measured, usable)
     values = model.predict(x, extras=True)
-    columns = {name: table[name] for name in KEYS + BOOKKEEPING if name in table.column_names}
+    columns = {name: table[name] for name in table.column_names if name in KEYS + BOOKKEEPING}
     for target in model.targets:
         columns |= _target_columns(target, values, usable)
     if extras:

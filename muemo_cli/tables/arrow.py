@@ -35,18 +35,18 @@ def arrow_array(values: Iterable[Any], type: pa.DataType | None = None, *, mask:
 
 def numpy_array(column: pa.Array | pa.ChunkedArray) -> Array:
     """Like `to_numpy`, for numbers and booleans: a column with nulls becomes floats with NaN. It may be read-only."""
-    if pa.types.is_null(column.type):
+    if pa.types.is_null(kind := column.type):
         return np.full(len(column), np.nan)
-    if not pa.types.is_primitive(column.type) or pa.types.is_temporal(column.type):
-        raise TypeError(f"{column.type} is not a type of number")
+    if not pa.types.is_primitive(kind) or pa.types.is_temporal(kind):
+        raise TypeError(f"{kind} is not a type of number")
     if isinstance(column, pa.ChunkedArray):
-        chunks = column.chunks or [pa.nulls(0, column.type)]
+        chunks = column.chunks or [pa.nulls(0, kind)]
         column = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
-    if pa.types.is_boolean(column.type):
+    if pa.types.is_boolean(kind):
         values = _unpacked(column, 1)
     else:
-        kind = "f" if pa.types.is_floating(column.type) else "i" if pa.types.is_signed_integer(column.type) else "u"
-        dtype = np.dtype(f"{kind}{column.type.byte_width}")
+        letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
+        dtype = np.dtype(f"{letter}{kind.byte_width}")
         values = np.frombuffer(column.buffers()[1] or b"", dtype, column.offset + len(column))[column.offset :]
         values.flags.writeable = False
     return np.where(_unpacked(column, 0), values, np.float64("nan")) if column.null_count else values

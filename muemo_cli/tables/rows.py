@@ -141,6 +141,7 @@ def _batch(block: Array, schema: pa.Schema) -> pa.RecordBatch:
 
 def arrange(table: pa.Table) -> pa.Table:
     """The table with its keys first and `path`, `error` and `notes` last."""
-    first = [name for name in KEYS if name in table.column_names]
-    last = [name for name in ("path", "error", "notes") if name in table.column_names]
-    return table.select([*first, *(name for name in table.column_names if name not in first + last), *last])
+    names = table.column_names
+    first = [name for name in KEYS if name in names]
+    last = [name for name in ("path", "error", "notes") if name in names]
+    return table.select([*first, *(name for name in names if name not in first + last), *last])
