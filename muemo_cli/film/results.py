@@ -19,6 +19,7 @@ from muemo_cli.tables.rows import arrange
 
 SOUND = "sound_"
 DESCRIPTIONS = ("why", "title", "artist", "album", "duration", "bpm", "key")
+TOP_THREE = tuple(f"{kind}_{rank}" for kind in ("emotion", "colour") for rank in (1, 2, 3))
 MOST_MOODS = 3
 _DECIMALS = {**dict.fromkeys(RATINGS, 2), "duration": 2, "bpm": 1}
 _MACHINES_ONLY = (MOOD, SOUND, *PREFIXES)
@@ -50,6 +51,8 @@ def film_table(rated: pa.Table, targets: Sequence[str] = (), *, also: Sequence[s
     columns |= {name: float_column(values[name]) for name in RATINGS if name in values}
     if moods := {name: values[name] for name in scores if name.startswith(MOOD)}:
         columns["moods"] = _moods(_in_keeping(moods, values))
+    elif "moods" in also:
+        columns["moods"] = rated["moods"]
     answers = [name for name in (*columns, *scores) if name not in KEYS + TIMECODES + BOOKKEEPING]
     carried = [*dict.fromkeys(target for target, _ in tags.values()), *tags, *DESCRIPTIONS]
     columns |= {name: rated[name] for name in carried if name in present}

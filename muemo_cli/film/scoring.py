@@ -15,7 +15,7 @@ from muemo_cli.features.cuts import Summarised
 from muemo_cli.features.options import Cuts
 from muemo_cli.film.bundled import bundled_model
 from muemo_cli.film.emotions import RATINGS, SHARES
-from muemo_cli.film.results import DESCRIPTIONS, film_table, is_film
+from muemo_cli.film.results import DESCRIPTIONS, TOP_THREE, film_table, is_film
 from muemo_cli.film.soundtrack import FilmCutting, Fragment
 from muemo_cli.film.targets import film_targets, model_targets
 from muemo_cli.film.timing import TIMECODES
@@ -81,7 +81,18 @@ class Scorer:
         """Film emotions for a table of features, ratings or shares."""
         if is_film(table) and self.model is None and {"id", "emotion_1", *SHARES} <= set(table.column_names):
             return table.drop_columns([name for name in ("rank", "match") if name in table.column_names])
-        known = (*SHARES, *RATINGS, *TIMECODES, *DESCRIPTIONS, "moods", "unfamiliar", "emotion_1", "rank", "match")
+        known = (
+            *SHARES,
+            *RATINGS,
+            *TIMECODES,
+            *DESCRIPTIONS,
+            *TOP_THREE,
+            "moods",
+            "unfamiliar",
+            HEARD,
+            "rank",
+            "match",
+        )
         spelt = {find_column(table, name): name for name in known}
         names = [spelt.get(name, name) for name in table.column_names]
         table = table.rename_columns(names).replace_schema_metadata(table.schema.metadata)
@@ -130,10 +141,8 @@ class Scorer:
             table = table.append_column("bpm", table["audio_bpm"]).append_column("key", arrow_array(keys, pa.string()))
             if "tempo-key" not in job.settings.get("sets", ()):
                 table = table.drop_columns(["audio_bpm", "audio_key"])
-        for name, kind in {
-            **dict.fromkeys(("title", "artist", "album"), pa.string()),
-            "duration": pa.float64(),
-        }.items():
+        for name in DESCRIPTIONS[1:]:
+            kind = pa.float64() if name in ("duration", "bpm") else pa.string()
             if name not in table.column_names or pa.types.is_null(table[name].type):
                 table = set_column(table, name, pa.nulls(table.num_rows, kind))
         return with_metadata(table, extractors={"audio": job.settings} if "sets" in job.settings else None)

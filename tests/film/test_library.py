@@ -11,6 +11,7 @@ import soundfile
 from muemo_cli import MuemoError, classify_film, extract_audio, predict, read_table
 from muemo_cli.film.bundled import bundled_experts, bundled_model
 from muemo_cli.film.emotions import RATINGS, SHARES
+from muemo_cli.film.results import in_format
 from muemo_cli.film.traits import TRAITS, trait_signs
 from muemo_cli.tables.columns import matrix
 from tests.media import Track, write_media
@@ -50,6 +51,12 @@ def test_parquet_is_whole_and_csv_is_short(shell, tmp_path, cues, heard):
     (row,) = csv.DictReader((tmp_path / "found.csv").read_text(encoding="utf-8").splitlines())
     assert len(row) < 45
     assert (row["title"], row["valence"]) == ("'=Été", str(round(whole["valence"][0].as_py(), 2)))
+
+
+def test_a_short_table_comes_back_as_it_was_though_its_headers_were_retyped(heard):
+    short = in_format(heard, "csv").replace_schema_metadata(None)
+    retyped = short.rename_columns([name.replace("_", " ").title() for name in short.column_names])
+    assert classify_film(retyped).column_names == short.column_names
 
 
 def test_a_long_file_gets_one_answer_by_every_route_and_says_that_its_parts_differ(tmp_path, cues):
