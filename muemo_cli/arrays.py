@@ -23,6 +23,17 @@ def mean(series: Array, weights: Array) -> Array:
     return ratio(weights @ np.nan_to_num(series), weights @ np.isfinite(series))
 
 
+def sigmoid(log_odds: Array) -> Array:
+    """Probabilities."""
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
+def softmax(scores: Array) -> Array:
+    """Rows of scores as probabilities."""
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)
+
+
 def pearson(a: Array, b: Array, *, fewest: int = 2) -> Any:
     """Pearson's r of two series, as a float; for matrices, of each column of `a` with each column of `b`.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muemo_cli.arrays import Array
+from muemo_cli.arrays import Array, softmax
 
 
 class Colour(NamedTuple):
@@ -50,5 +50,4 @@ def shares(ratings: Mapping[str, Array], weights: Array | None = None) -> Array:
     """Rows by `EMOTIONS`, summing to 1, from the eight `RATINGS`: a multinomial logistic regression."""
     weights = rule() if weights is None else weights
     kept = np.stack([np.clip(ratings[name], low, high) for name, (low, high) in RATINGS.items()], axis=-1)
-    strengths = np.exp(weights[0] + (kept - NEUTRAL) @ weights[1:])
-    return strengths / strengths.sum(axis=-1, keepdims=True)
+    return softmax(weights[0] + (kept - NEUTRAL) @ weights[1:])

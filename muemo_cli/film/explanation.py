@@ -15,10 +15,10 @@ from muemo_cli.evaluate.options import Design
 from muemo_cli.evaluate.scoring import Row
 from muemo_cli.features.options import Cuts
 from muemo_cli.film.bundled import bundled_experts, bundled_model
-from muemo_cli.film.emotions import EMOTIONS, RATINGS, rule
+from muemo_cli.film.emotions import EMOTIONS, RATINGS
 from muemo_cli.film.results import is_film
 from muemo_cli.film.scoring import Scorer
-from muemo_cli.film.traits import CLEAR_SCORE, TRAITS, contradicted, trait_signs
+from muemo_cli.film.traits import clear_words, contradicted, emotion_slopes, trait_scores, trait_signs
 from muemo_cli.film.words import describe, why_blank
 from muemo_cli.learn.model import Model
 from muemo_cli.learn.music_guard import MusicGuard
@@ -53,23 +53,22 @@ def _trait_rows(film: pa.Table, targets: Sequence[str]) -> list[Row]:
     if answer["emotion_1"] is None:
         raise MuemoError(f"{answer['id']} has no emotion to explain; {why_blank(answer)}")
     log.info("%s", "; ".join(filter(None, [f"{answer['id']}: {describe(answer)}", answer["why"], answer.get("notes")])))
-    slopes = rule()[1:].T
     # `sad` is both. As in a search, the emotion comes first.
     weights = dict(zip(RATINGS, np.eye(len(RATINGS)), strict=True))
-    weights |= dict(zip(EMOTIONS, slopes - slopes.mean(axis=0), strict=True))
+    weights |= dict(zip(EMOTIONS, emotion_slopes(), strict=True))
     for name in (name for name in targets if name not in weights):
         raise MuemoError(f"'{name}' is none of the nine emotions and eight ratings. {suggestion(name, weights)}")
     model, experts, signs = bundled_model(), bundled_experts(), trait_signs()
     z = experts.scaler.transform(model_inputs(model, film)[0])
-    scores, ruled_out = z[0] @ signs / np.abs(signs).sum(axis=0), contradicted(answer.get("bpm"), answer.get("key"))
+    (scores,) = trait_scores(z)
+    words = clear_words(scores, contradicted(answer.get("bpm"), answer.get("key")))
     rows = []
     for name in targets or [answer["emotion_1"], "valence", "energy"]:
         parts, own = experts.attributions(z, weights[name][None])[0] * np.abs(signs.T), []
-        for trait, score, part in zip(TRAITS, scores, parts, strict=True):
-            word, leader = trait.high if score > 0 else trait.low, (part * part.sum()).argmax()
-            if abs(score) > CLEAR_SCORE and word not in ruled_out:
-                found = {"trait": word, "strength": abs(score), "contribution": part.sum()}
-                own.append(found | {"led_by": model.features[leader]})
+        for at, word in words.items():
+            total = parts[at].sum()
+            leader = model.features[(parts[at] * total).argmax()]
+            own.append({"trait": word, "strength": abs(scores[at]), "contribution": total, "led_by": leader})
         rows += ranked(name, own)
     if not rows:
         raise MuemoError(f"{answer['id']} is close to the usual in every trait; try --result features")

@@ -10,7 +10,7 @@ from muemo_cli.arrays import Array
 from muemo_cli.film.emotions import EMOTIONS, RATINGS, SHARES
 from muemo_cli.film.targets import film_targets, nine_shares
 from muemo_cli.film.timing import TIMECODES
-from muemo_cli.film.vocabulary import MOOD, estimated_moods, tag_columns
+from muemo_cli.film.vocabulary import MOOD, estimated_mood, mood_columns, tag_columns
 from muemo_cli.kinds import PREFIXES
 from muemo_cli.tables.arrow import arrow_array
 from muemo_cli.tables.columns import BOOKKEEPING, KEYS, float_column, matrix, numbers
@@ -87,7 +87,8 @@ def _in_keeping(scores: dict[str, Array], values: dict[str, Array]) -> dict[str,
     """With 0 for the words that the ratings speak against, so that a joyful song is never called gloomy."""
     if not all(name in values for name in RATINGS):
         return scores
-    expected = estimated_moods(np.column_stack([values[name] for name in RATINGS]))
+    ratings = np.column_stack([values[name] for name in RATINGS])
+    expected = {name: estimated_mood(ratings, name) for name in mood_columns()}
     return {name: own * (expected.get(name, own) > 0.5) for name, own in scores.items()}
 
 

@@ -15,7 +15,7 @@ from muemo_cli.film.bundled import bundled_experts, bundled_model
 from muemo_cli.film.emotions import rule
 
 MOST_WORDS = 3
-CLEAR_SCORE = 0.4
+_CLEAR_SCORE = 0.4
 """In standard deviations of the training clips."""
 _LEAST_EFFECT = 0.15
 """Of the strongest trait's."""
@@ -77,20 +77,31 @@ def trait_signs() -> Array:
     return signs
 
 
-def trait_effects(x: Array, nine: Array) -> tuple[Array, Array]:
-    """Rows by `TRAITS`: how far the music is from the usual, and what that added to its first emotion's log share."""
-    experts, signs, slopes = bundled_experts(), trait_signs(), rule()[1:].T
-    z = experts.scaler.transform(x)
-    towards = slopes[nine.argmax(axis=1)] - slopes.mean(axis=0)
-    return z @ signs / np.abs(signs).sum(axis=0), experts.attributions(z, towards) @ np.abs(signs)
+def emotion_slopes() -> Array:
+    """Emotions by ratings: how each one's log share moves, beside the mean of the nine."""
+    slopes = rule()[1:].T
+    return slopes - slopes.mean(axis=0)
+
+
+def trait_scores(z: Array) -> Array:
+    """Rows by `TRAITS`: how far scaled features are from the usual."""
+    return z @ trait_signs() / np.abs(trait_signs()).sum(axis=0)
+
+
+def clear_words(scores: Array, ruled_out: set[str]) -> dict[int, str]:
+    """The words that one row of `trait_scores` earns, by their place in `TRAITS`."""
+    words = (trait.high if score > 0 else trait.low for trait, score in zip(TRAITS, scores, strict=True))
+    return {at: word for at, word in enumerate(words) if abs(scores[at]) > _CLEAR_SCORE and word not in ruled_out}
 
 
 def reasons(x: Array, nine: Array, ruled_out: list[set[str]]) -> list[str | None]:
     """`slow, minor, soft attacks` for each row of features and shares, without the words that are `ruled_out`."""
-    texts = []
-    for scores, effects, banned in zip(*trait_effects(x, nine), ruled_out, strict=True):
-        words = [trait.high if score > 0 else trait.low for trait, score in zip(TRAITS, scores, strict=True)]
-        strengths = effects * (np.abs(scores) > CLEAR_SCORE) * [word not in banned for word in words]
+    experts, texts = bundled_experts(), []
+    z = experts.scaler.transform(x)
+    on_first = experts.attributions(z, emotion_slopes()[nine.argmax(axis=1)]) @ np.abs(trait_signs())
+    for scores, effects, banned in zip(trait_scores(z), on_first, ruled_out, strict=True):
+        words = clear_words(scores, banned)
+        strengths = effects * [at in words for at in range(len(TRAITS))]
         best = [at for at in np.argsort(-strengths)[:MOST_WORDS] if strengths[at] > _LEAST_EFFECT * strengths.max()]
         texts.append(", ".join(words[at] for at in sorted(best)) if strengths.max() > 0 else None)
     return texts

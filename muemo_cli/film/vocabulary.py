@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from muemo_cli.arrays import Array
+from muemo_cli.arrays import Array, sigmoid
 from muemo_cli.errors import MuemoError
 from muemo_cli.film.bundled import bundled_experts, bundled_model
 from muemo_cli.film.emotions import EMOTIONS, RATINGS
-from muemo_cli.learn.experts import sigmoid
 from muemo_cli.tables.columns import matrix, numbers
 
 MOOD = "mood_"
@@ -66,10 +65,10 @@ def vocabulary(columns: Collection[str] = ()) -> dict[str, Meaning]:
     return _built_in() | {spelt(tag): (Part(name),) for name, (_, tag) in tag_columns(columns).items()}
 
 
-def estimated_moods(ratings: Array) -> dict[str, Array]:
-    """Each of the `mood_columns`, as far as rows of the eight ratings tell it."""
-    constants, *weights = bundled_experts().word_weights[: 1 + len(RATINGS)]
-    return dict(zip(mood_columns(), sigmoid(constants + ratings @ weights).T, strict=True))
+def estimated_mood(ratings: Array, column: str) -> Array:
+    """One of the `mood_columns`, as far as rows of the eight ratings tell it."""
+    weights = bundled_experts().word_weights[: 1 + len(RATINGS), mood_columns().index(column)]
+    return sigmoid(weights[0] + ratings @ weights[1:])
 
 
 def can_score(table: pa.Table, column: str) -> bool:
@@ -83,7 +82,7 @@ def column_scores(table: pa.Table, column: str) -> Array:
     if not can_score(table, column):
         raise MuemoError(f"the table has no column '{column}' to search by; classify the recordings again")
     if column not in table.column_names:
-        return estimated_moods(matrix(table, list(RATINGS)))[column]
+        return estimated_mood(matrix(table, list(RATINGS)), column)
     values = numbers(table, column)
     if column == "bpm":  # music with no beat is not fast
         beatless = np.isnan(values) & np.isfinite(numbers(table, "share_calm"))

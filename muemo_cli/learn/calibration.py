@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muemo_cli.arrays import Array
-from muemo_cli.learn.pipeline import softmax
+from muemo_cli.arrays import Array, softmax
 
 _LEAST_OUTPUT = 0.02
 """Outputs are floored here before their logarithm is taken, since some learners give 0 or less."""

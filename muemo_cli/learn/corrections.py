@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muemo_cli.arrays import Array
+from muemo_cli.arrays import Array, softmax
 from muemo_cli.learn.duplicates import Heard
-from muemo_cli.learn.pipeline import softmax
 from muemo_cli.learn.training import Predictor
 
 _FADED = 1.5

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from muemo_cli.arrays import Array
+from muemo_cli.arrays import Array, sigmoid
 from muemo_cli.learn.kernel import Expansion
 from muemo_cli.learn.layers import NegativeDistances
 from muemo_cli.learn.music_guard import MIXED, MusicGuard
@@ -16,11 +16,6 @@ _MIXED_SPREAD = 1.1
 """How much wider the errors are under speech."""
 _MIXED_LEANING = 0.2
 """Taken off the gate under speech: music under dialogue is likelier a score, and denoising blurs what shows it."""
-
-
-def sigmoid(log_odds: Array) -> Array:
-    """Probabilities."""
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muemo_cli.arrays import Array, ratio
+from muemo_cli.arrays import Array, ratio, softmax
 from muemo_cli.errors import UsageError
 from muemo_cli.learn.layers import Layered, WeightedSums
-from muemo_cli.learn.pipeline import softmax
 from muemo_cli.learn.training import Training
 
 _TOLERANCE = 1e-6

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muemo_cli.arrays import Array
+from muemo_cli.arrays import Array, softmax
 from muemo_cli.learn.folds import group_folds
 from muemo_cli.learn.layers import Layered, WeightedSums
-from muemo_cli.learn.pipeline import softmax
 from muemo_cli.learn.training import Training
 
 _BATCH = 1024

@@ -57,9 +57,3 @@ class Constant:
 
     def predict(self, x: Array) -> Array:
         return np.tile(self.outputs, (len(x), 1))
-
-
-def softmax(scores: Array) -> Array:
-    """Rows of scores as probabilities."""
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)

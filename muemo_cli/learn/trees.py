@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from muemo_cli.arrays import Array, ratio
-from muemo_cli.learn.pipeline import softmax
+from muemo_cli.arrays import Array, ratio, softmax
 from muemo_cli.learn.training import Training
 
 MOST_LEAVES = 10_000

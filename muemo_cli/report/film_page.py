@@ -105,7 +105,7 @@ def _row(row: Row) -> dict[str, Any]:
     shown = _texts(row, "timecode_in", "timecode_out", "moods", "why", "notes")
     shown |= _present(**{name: _rounded(row.get(name), decimals) for name, decimals in _DECIMALS.items()})
     if top_emotions(row):
-        return shown | {"shares": [round(row[f"share_{name}"], 4) for name in EMOTIONS]}
+        return shown | {"shares": [round(row[name], 4) for name in SHARES]}
     return shown | {"notes": one_line(why_blank(row))}
 
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 from rich.console import Console
 
-from muemo_cli.film.emotions import EMOTIONS
+from muemo_cli.film.emotions import SHARES
 from muemo_cli.report.film_bars import print_film
 from muemo_cli.report.terminal import print_table
 from muemo_cli.tables.metadata import metadata
@@ -11,6 +11,6 @@ from muemo_cli.tables.metadata import metadata
 
 def print_view(table: pa.Table) -> bool:
     """Print a table to standard output in the way that suits it, and say whether all of it was shown."""
-    intact = {"id", *(f"share_{name}" for name in EMOTIONS)} <= set(table.column_names)
+    intact = {"id", *SHARES} <= set(table.column_names)
     view = print_film if metadata(table).get("content") == "film" and intact else print_table
     return view(table, Console(highlight=False))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from muemo_cli.arrays import Array
+from muemo_cli.arrays import Array, softmax
 from muemo_cli.errors import MuemoError
 from muemo_cli.features.audio.mel_image import TEXTURES, Imaging, texture
 from muemo_cli.learn.cnn.recipe import Recipe, require_torch
@@ -69,8 +69,7 @@ class CnnPredictor:
             heard = [window for window, distance in zip(windows, distances, strict=True) if distance <= guard.limit]
         outputs = network_of(self).read(heard, imaging).astype(float)
         if self.softmax:
-            outputs = np.exp(outputs - outputs.max(axis=1, keepdims=True))
-            outputs /= outputs.sum(axis=1, keepdims=True)
+            outputs = softmax(outputs)
         mean = np.average(outputs, axis=0, weights=[imaging.sound_seconds(window) for window in heard])
         return np.append(mean * self.spread + self.centre, rows[typical, len(mean) :])
 
